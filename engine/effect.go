@@ -33,7 +33,7 @@ func Effects() []Effect {
 	return []Effect{
 		RunAgent{}, StopAgent{}, Release{}, SteerAgent{}, AnswerAgent{}, PauseAgent{},
 		Publish{}, Merge{}, Dequeue{}, UpdateBranch{}, Rerun{}, CreatePlan{}, OpenRevert{}, Conclude{},
-		ShowCheck{}, React{}, Reply{}, AnswerFeedback{}, Alert{}, RemoveLabel{},
+		ShowCheck{}, CheckWorkflow{}, React{}, Reply{}, AnswerFeedback{}, Alert{}, RemoveLabel{},
 	}
 }
 
@@ -106,6 +106,13 @@ type ShowCheck struct {
 	Passed bool   `json:",omitzero"` // success rather than neutral
 	// Foreign marks a commit that is not a task's.
 	Foreign bool `json:",omitzero"`
+}
+
+// CheckWorkflow validates the repo's workflow at Commit, in a check run, if
+// that pull request changes it.
+type CheckWorkflow struct {
+	Number int
+	Commit string
 }
 
 // React acknowledges a command.
@@ -195,6 +202,9 @@ func (Conclude) Traits() Traits { return lasting("tidying up", LaneRepo) }
 
 // Traits implements Effect.
 func (ShowCheck) Traits() Traits { return lasting("writing a check run", LaneCheck) }
+
+// Traits implements Effect.
+func (CheckWorkflow) Traits() Traits { return lasting("checking the workflow", LaneCheck) }
 
 // Traits implements Effect.
 func (React) Traits() Traits { return lasting("reacting to a command", LaneReply) }

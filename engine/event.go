@@ -1,6 +1,9 @@
 package engine
 
-import "time"
+import (
+	"reflect"
+	"time"
+)
 
 // Event is something that happened to a task. Events are stored as JSON under
 // their type's name.
@@ -10,7 +13,7 @@ type Event interface{ event() }
 func Events() []Event {
 	return []Event{
 		Labeled{}, Unlabeled{}, Command{}, Hint{}, Reviewed{}, ForeignHead{},
-		Observed{}, TimerFired{}, Resumed{}, Granted{}, Deferred{}, Troubled{},
+		Observed{}, TimerFired{}, Granted{}, Deferred{}, Troubled{},
 		RunReport{}, RunEnded{}, Published{}, PushRefused{}, Merged{}, Enqueued{}, MergeRefused{},
 		UpdateRefused{}, RerunRefused{}, PlanCreated{}, Reverted{},
 	}
@@ -107,20 +110,16 @@ type Reviewed struct {
 
 // ForeignHead is the head of someone else's pull request or of a merge group,
 // where Drover's check may be required. It is addressed to the pull request's number.
-type ForeignHead struct{ Commit, Base string }
+type ForeignHead struct {
+	Commit, Base string
+	Group        bool `json:",omitzero"` // a merge group
+}
 
 // Observed carries the read that Task.Look asked for, in its facts.
 type Observed struct{}
 
 // TimerFired says that a timer is due.
 type TimerFired struct{ Timer Timer }
-
-// Resumed says that Drover restarted, or that the host slept.
-type Resumed struct {
-	Restart bool `json:",omitzero"`
-	// Lost is how long Drover was away. It does not count against timeouts.
-	Lost time.Duration `json:",omitzero"`
-}
 
 // Granted gives a queued task an agent slot.
 type Granted struct {
@@ -207,7 +206,6 @@ func (Reviewed) event()      {}
 func (ForeignHead) event()   {}
 func (Observed) event()      {}
 func (TimerFired) event()    {}
-func (Resumed) event()       {}
 func (Granted) event()       {}
 func (Deferred) event()      {}
 func (Troubled) event()      {}
@@ -222,3 +220,6 @@ func (UpdateRefused) event() {}
 func (RerunRefused) event()  {}
 func (PlanCreated) event()   {}
 func (Reverted) event()      {}
+
+// Kind returns the name of an event's or an effect's type.
+func Kind(v any) string { return reflect.TypeOf(v).Name() }

@@ -24,6 +24,8 @@ type Host struct {
 	Budget       workflow.Budget // per task
 	// ReleaseAfter is how long a waiting task keeps its checkouts.
 	ReleaseAfter time.Duration
+	// Away is the total time for which Drover has ever been down or asleep.
+	Away time.Duration
 	// MergeTurn says that no other task of the repo is landing or ahead in line.
 	MergeTurn bool
 }

@@ -176,11 +176,13 @@ const (
 	TimerBlocked Timer = "blocked"
 	TimerRecheck Timer = "recheck" // for changes that no webhook announces
 	TimerRelease Timer = "release" // frees the checkouts of a task that has long been waiting
+	TimerWatch   Timer = "watch"   // ends the watch on the merge commit's checks
 )
 
 // Clock is what remains of a state's timeout. While it runs, TimerTimeout is set.
 type Clock struct {
 	Left time.Duration `json:",omitzero"`
+	Away time.Duration `json:",omitzero"` // Host.Away as of the last step
 	Due  bool          `json:",omitzero"` // it ran out, and GitHub is being read once more
 }
 

@@ -1,6 +1,9 @@
 package engine
 
-import "strconv"
+import (
+	"strconv"
+	"strings"
+)
 
 // Topic is something in a repository that tasks listen to.
 type Topic struct {
@@ -10,6 +13,9 @@ type Topic struct {
 
 // CommitTopic is the checks of a commit.
 func CommitTopic(repo int64, sha string) Topic { return Topic{repo, "commit:" + sha} }
+
+// IsCommit reports whether CommitTopic made the topic.
+func (t Topic) IsCommit() bool { return strings.HasPrefix(t.Name, "commit:") }
 
 // ThreadTopic is a pull request, which only its own task listens to.
 func ThreadTopic(repo int64, number int) Topic { return Topic{repo, "thread:" + strconv.Itoa(number)} }
@@ -22,16 +28,3 @@ func BranchTopic(repo int64, branch string) Topic { return Topic{repo, "branch:"
 
 // RepoTopic is the repository itself, which all its open tasks listen to.
 func RepoTopic(repo int64) Topic { return Topic{repo, "repo"} }
-
-// Delivery is an event on its way to the inbox.
-type Delivery struct {
-	// ID makes a repeated delivery harmless. It may be "" for a hint.
-	ID string
-	// Repo is recorded as the repository's address, unless only its ID is set.
-	Repo Repo
-	// The event goes to the tasks that listen to Topic. If there are none, it
-	// goes to Issue, or nowhere if that is zero.
-	Topic Topic
-	Issue int
-	Event Event
-}
