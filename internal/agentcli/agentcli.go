@@ -91,7 +91,7 @@ type traits struct {
 	login     login
 }
 
-var builtin = map[string]adapter{}
+var builtin = map[string]adapter{"claude": claude{}, "codex": codex{}, "gemini": gemini{}, "opencode": opencode{}}
 
 // Names lists the built-in agents.
 func Names() []string { return slices.Sorted(maps.Keys(builtin)) }
@@ -175,4 +175,14 @@ func (custom) sources(Launch) []source { return nil }
 
 func (custom) configure(l Launch, _ *home) (Command, error) {
 	return Command{Argv: append(slices.Clone(l.Flags), l.Kickoff)}, nil
+}
+
+// lookup returns a variable's value in environ.
+func lookup(environ []string, name string) string {
+	for _, entry := range slices.Backward(environ) {
+		if value, ok := strings.CutPrefix(entry, name+"="); ok {
+			return value
+		}
+	}
+	return ""
 }

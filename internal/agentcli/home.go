@@ -86,3 +86,9 @@ func (h *home) link(name, target string) {
 
 // object is a JSON object in a settings file.
 type object = map[string]any
+
+// quote writes a string or a list of strings as JSON, which TOML reads too.
+func quote[T string | []string](value T) string {
+	data, _ := json.Marshal(value) // strings always encode
+	return string(data)
+}
