@@ -73,6 +73,9 @@ func CodeCell(s string) string { return strings.ReplaceAll(Code(s), "|", `\|`) }
 // by a space, which does not show, so that no line starts with a slash command.
 func Fence(s string) string { return indent(fence("text", Terminal(s)), " ", " ") }
 
+// Diagram returns Mermaid source, whose labels come from Mermaid, as a block that GitHub draws.
+func Diagram(source string) string { return fence("mermaid", source) }
+
 func fence(language, s string) string {
 	ticks := backticks(s, 3)
 	return ticks + language + "\n" + hideMarker(strings.Trim(s, "\n")) + "\n" + ticks
