@@ -1,0 +1,62 @@
+package mirror
+
+import (
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const (
+	pinRefs = "refs/drover/tasks/"
+	// maxPacks is how many packs may gather before they are combined.
+	maxPacks = 50
+)
+
+func pinsOf(issue int) string { return fmt.Sprintf("%s%d/", pinRefs, issue) }
+
+// Pin records that an issue's task needs commits, so that they survive a repair
+// of the mirror. It passes over "".
+func (m *Mirror) Pin(ctx context.Context, issue int, commits ...string) error {
+	return m.keep(ctx, pinsOf(issue), commits)
+}
+
+// keep names each commit by a ref under prefix.
+func (m *Mirror) keep(ctx context.Context, prefix string, commits []string) error {
+	var updates []string
+	for _, commit := range slices.Compact(slices.Sorted(slices.Values(commits))) {
+		if commit != "" {
+			updates = append(updates, "update "+prefix+commit+" "+commit)
+		}
+	}
+	if len(updates) == 0 {
+		return nil
+	}
+	_, err := m.run(ctx, lines(updates...), "update-ref", "--stdin")
+	return err
+}
+
+// Unpin drops a task's pins, and the mirror's record of its branch.
+func (m *Mirror) Unpin(ctx context.Context, issue int, branch string) error {
+	deletions, err := m.git(ctx, "for-each-ref", "--format=delete %(refname)", pinsOf(issue), trackingRef(branchRef(branch)))
+	if err != nil || deletions == "" {
+		return err
+	}
+	_, err = m.run(ctx, call{stdin: strings.NewReader(deletions + "\n")}, "update-ref", "--stdin")
+	return err
+}
+
+// Tidy combines small packs once there are many. It keeps every object.
+func (m *Mirror) Tidy(ctx context.Context) error {
+	packs, err := filepath.Glob(filepath.Join(m.dir, "objects", "pack", "*.pack"))
+	if err != nil || len(packs) <= maxPacks {
+		return err
+	}
+	if !m.tidying.TryLock() {
+		return nil
+	}
+	defer m.tidying.Unlock()
+	_, err = m.git(ctx, "repack", "-d", "-q", "-n", "--geometric=2", "--no-write-bitmap-index")
+	return err
+}

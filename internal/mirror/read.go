@@ -1,0 +1,174 @@
+package mirror
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"drover/engine/runner"
+)
+
+// Mode is what a path is.
+type Mode string
+
+// The modes that are not a regular file's.
+const (
+	Absent    Mode = "000000"
+	Link      Mode = "120000"
+	Submodule Mode = "160000"
+)
+
+// Entry is a path in a commit.
+type Entry struct {
+	Path   string
+	Mode   Mode
+	Object string
+}
+
+// Regular reports whether the entry is a plain file.
+func (e Entry) Regular() bool { return strings.HasPrefix(string(e.Mode), "100") }
+
+// List returns the files at or under paths, or with none all of a commit's.
+func (m *Mirror) List(ctx context.Context, commit string, paths ...string) ([]Entry, error) {
+	out, err := m.git(ctx, append([]string{"ls-tree", "-r", "-z", "--end-of-options", commit}, paths...)...)
+	if err != nil {
+		return nil, err
+	}
+	var entries []Entry
+	for _, field := range fields(out) {
+		info, path, _ := strings.Cut(field, "\t") // mode, type and id
+		entries = append(entries, Entry{path, Mode(info[:len(Absent)]), info[strings.LastIndexByte(info, ' ')+1:]})
+	}
+	return entries, nil
+}
+
+// ReadFile returns a file at a commit, or ErrNotFound. It follows links that
+// stay in the repository. A file of more than limit bytes is a final error.
+func (m *Mirror) ReadFile(ctx context.Context, commit, path string, limit int64) ([]byte, error) {
+	files, err := m.ReadFiles(ctx, commit, limit, path)
+	if err != nil {
+		return nil, err
+	}
+	file, ok := files[path]
+	switch {
+	case !ok:
+		return nil, fmt.Errorf("%s: %w", path, ErrNotFound)
+	case file.Size > limit:
+		return nil, runner.Final(fmt.Errorf("%s has %d bytes, and the limit is %d", path, file.Size, limit))
+	}
+	return file.Data, nil
+}
+
+// Blob is a file's content. Data is nil if Size is over the reader's limit.
+type Blob struct {
+	Size int64
+	Data []byte
+}
+
+// ReadFiles reads those of the paths that are files at a commit, in one process.
+func (m *Mirror) ReadFiles(ctx context.Context, commit string, limit int64, paths ...string) (map[string]Blob, error) {
+	var names, asked []string
+	for _, path := range paths {
+		// git would read these as two names, or as relative to its own folder.
+		if !strings.ContainsAny(path, "\r\n") && !strings.HasPrefix(path, "./") && !strings.HasPrefix(path, "../") {
+			names, asked = append(names, commit+":"+path), append(asked, path)
+		}
+	}
+	files := map[string]Blob{}
+	return files, m.blobs(ctx, names, limit, func(i int, b Blob) { files[asked[i]] = b })
+}
+
+// blobs visits those of the named objects that are blobs, in order.
+func (m *Mirror) blobs(ctx context.Context, names []string, limit int64, visit func(int, Blob)) error {
+	if len(names) == 0 {
+		return nil
+	}
+	r, w := io.Pipe()
+	defer r.Close()
+	go func() {
+		w.CloseWithError(m.stream(ctx, lines(names...), w, "cat-file", "--follow-symlinks", "--batch=%(objecttype) %(objectsize)"))
+	}()
+	in := bufio.NewReader(r)
+	for i := range names {
+		header, err := in.ReadString('\n')
+		if err != nil {
+			return err
+		}
+		if strings.HasSuffix(header, " missing\n") || strings.HasSuffix(header, " submodule\n") {
+			continue
+		}
+		kind, count, _ := strings.Cut(strings.TrimSpace(header), " ")
+		size, err := strconv.ParseInt(count, 10, 64)
+		if err != nil {
+			return fmt.Errorf("git cat-file answered %q", header)
+		}
+		b := Blob{Size: size}
+		if size <= limit {
+			b.Data = make([]byte, size)
+			if _, err := io.ReadFull(in, b.Data); err != nil {
+				return err
+			}
+		}
+		if _, err := io.CopyN(io.Discard, in, size-int64(len(b.Data))+1); err != nil {
+			return err
+		}
+		if kind == "blob" {
+			visit(i, b)
+		}
+	}
+	// git reports an object that it cannot read as missing, and says why on stderr.
+	_, err := io.Copy(io.Discard, in)
+	return err
+}
+
+// Commit describes a commit.
+type Commit struct {
+	ID, Tree string
+	Parents  []string
+	Message  string
+}
+
+// Subject returns the first line of the message.
+func (c Commit) Subject() string {
+	subject, _, _ := strings.Cut(c.Message, "\n")
+	return subject
+}
+
+// Log returns a commit and its first parents, n at most.
+func (m *Mirror) Log(ctx context.Context, commit string, n int) ([]Commit, error) {
+	out, err := m.git(ctx, "log", "-z", "--first-parent", "--format=%H %T %P%n%B", "-n", strconv.Itoa(n), "--end-of-options", commit, "--")
+	if err != nil {
+		return nil, err
+	}
+	var commits []Commit
+	for _, field := range fields(out) {
+		header, message, _ := strings.Cut(field, "\n")
+		ids := strings.Fields(header)
+		commits = append(commits, Commit{ids[0], ids[1], ids[2:], message})
+	}
+	return commits, nil
+}
+
+// Inspect describes one commit.
+func (m *Mirror) Inspect(ctx context.Context, commit string) (Commit, error) {
+	commits, err := m.Log(ctx, commit, 1)
+	if err != nil {
+		return Commit{}, err
+	}
+	if len(commits) == 0 {
+		return Commit{}, fmt.Errorf("commit %s: %w", commit, ErrNotFound)
+	}
+	return commits[0], nil
+}
+
+// Contains reports whether commit is head or one of its ancestors.
+func (m *Mirror) Contains(ctx context.Context, head, commit string) (bool, error) {
+	_, err := m.git(ctx, "merge-base", "--is-ancestor", "--end-of-options", commit, head)
+	if answeredNo(err) {
+		return false, nil
+	}
+	return err == nil, err
+}
