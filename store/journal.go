@@ -96,13 +96,23 @@ func (s *Store) Journal(ctx context.Context, key engine.Key) ([]engine.Entry, er
 // VerifyJournal follows a task's hash chain, and names the first entry that breaks it.
 func (s *Store) VerifyJournal(ctx context.Context, key engine.Key) error {
 	n, previous := 0, ""
-	return s.eachEntry(ctx, key, func(e storedEntry, hash string) error {
+	err := s.eachEntry(ctx, key, func(e storedEntry, hash string) error {
 		if n++; e.hash(previous) != hash {
 			return fmt.Errorf("journal entry %d (%s) was altered, or one before it was removed", n, e.kind)
 		}
 		previous = hash
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	// A chain without its last links is still a chain, but the task names the last.
+	lost, err := all(ctx, s.reader, column[int], `SELECT 1 FROM tasks t WHERE repo = ? AND issue = ?
+		AND NOT EXISTS (SELECT 1 FROM journal WHERE seq = t.entry AND repo = t.repo AND issue = t.issue)`, key.RepoID, key.Issue)
+	if len(lost) > 0 {
+		return fmt.Errorf("the journal ends after %d entries, and later ones were removed", n)
+	}
+	return err
 }
 
 // Rebuild recreates the task tables from the journal and returns the number of

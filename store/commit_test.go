@@ -1,0 +1,79 @@
+package store
+
+import (
+	"errors"
+	"testing"
+
+	"drover/engine"
+)
+
+func TestCommitIsWholeOrNothing(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	check(s.Accept(ctx, toIssue("", 1, engine.Labeled{})))
+	c := step(waiting(1, "a"))
+	c.Consumed = []int64{must(s.Inbox(ctx, key(1)))[0].Seq}
+	c.Memos = map[string]any{"spent": 7}
+	for _, effect := range engine.Effects() {
+		c.Effects = append(c.Effects, engine.Pending{Key: key(1), Epoch: 2, Effect: effect})
+	}
+	type state struct {
+		Exists, Listens bool
+		Entries, Memo   int
+		Backlog         engine.Backlog
+	}
+	look := func() (now state) {
+		task := must(s.Task(ctx, key(1)))
+		now.Exists, now.Listens = task.Exists(), !s.commits.excludes(engine.CommitTopic(acme.ID, "a"))
+		now.Entries, now.Backlog = len(must(s.Journal(ctx, key(1)))), must(s.Backlog(ctx))
+		check(s.Memo(ctx, "spent", &now.Memo))
+		return now
+	}
+
+	c.Deliveries = []engine.Delivery{toIssue("", 2, unstorable{})} // the last thing that is written
+	if _, err := s.Commit(ctx, c); err == nil {
+		t.Fatal("no error")
+	}
+	equal(t, "after a failure", look(), state{Backlog: engine.Backlog{Busy: []engine.Key{key(1)}}})
+
+	c.Deliveries[0].Event = checksHint
+	pending := must(s.Commit(ctx, c))
+	equal(t, "effects", len(pending), len(c.Effects))
+	equal(t, "after a success", look(), state{true, true, 1, 7,
+		engine.Backlog{Busy: []engine.Key{key(2)}, Unshown: []engine.Key{key(1)}, Effects: pending}})
+}
+
+func TestCompleteTradesAnEffectForItsResult(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	p := must(s.Commit(ctx, engine.Commit{Effects: []engine.Pending{{Key: key(1), Effect: engine.Effects()[0]}}}))[0]
+	if s.Complete(ctx, p, unstorable{}) == nil {
+		t.Fatal("no error")
+	}
+	equal(t, "effects after a failure", must(s.Backlog(ctx)).Effects, []engine.Pending{p})
+	check(s.Complete(ctx, p, engine.Merged{Commit: "m"}))
+	equal(t, "effects", must(s.Backlog(ctx)).Effects, nil)
+	equal(t, "inbox", drain(t, s, key(1)), []engine.Event{engine.Merged{Commit: "m"}})
+}
+
+func TestShowCatchesUpWithTheLastChange(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	save(t, s, waiting(1, "a"))
+	down := errors.New("down")
+	equal(t, "error", s.Show(ctx, key(1), func(engine.Task) error { return down }), down)
+	var shown []string
+	for range 3 {
+		check(s.Show(ctx, key(1), func(task engine.Task) error {
+			if shown = append(shown, task.PR.Head); len(shown) == 1 {
+				save(t, s, waiting(1, "b"))
+			}
+			return nil
+		}))
+	}
+	equal(t, "shown", shown, []string{"a", "b"})
+}
+
+func TestWatchCoalescesChanges(t *testing.T) {
+	s := newStore(t)
+	changes := s.Watch(t.Context())
+	save(t, s, waiting(1, "a"), waiting(2, "b"))
+	equal(t, "signals", len(changes), 1)
+}
