@@ -1,15 +1,47 @@
 package config
 
 import (
+	"cmp"
+	"fmt"
+	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 )
 
 // Home is the absolute path of the folder that holds everything Drover keeps.
 type Home string
 
-// Path resolves a path that may be relative to the home.
+// FindHome returns the folder that flag names, else DROVER_HOME, else drover in
+// the XDG data folder. It need not exist.
+func FindHome(flag string) (Home, error) {
+	dir := cmp.Or(flag, os.Getenv("DROVER_HOME"))
+	if data := os.Getenv("XDG_DATA_HOME"); dir == "" && filepath.IsAbs(data) {
+		dir = filepath.Join(data, "drover")
+	}
+	if dir == "" {
+		user, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("%w: pass --home or set DROVER_HOME", err)
+		}
+		dir = filepath.Join(user, ".local", "share", "drover")
+	}
+	dir, err := filepath.Abs(expandTilde(dir))
+	return Home(dir), err
+}
+
+func expandTilde(path string) string {
+	if rest, ok := strings.CutPrefix(path, "~/"); ok {
+		if user, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(user, rest)
+		}
+	}
+	return path
+}
+
+// Path resolves a path that may be relative to the home, or start with ~/.
 func (h Home) Path(name string) string {
+	name = expandTilde(name)
 	if filepath.IsAbs(name) {
 		return name
 	}
