@@ -265,3 +265,10 @@ type Evaluate struct {
 type Action struct {
 	Alert string `yaml:"alert"`
 }
+
+// The modes of routing.
+const (
+	ModeDeterministic = "deterministic"
+	ModeTypeSafe      = "typesafe"
+	ModeComparative   = "comparative"
+)
