@@ -7,13 +7,19 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
+
+	"drover/internal/files"
 )
+
+// commandTimeout replaces the few minutes that agents give a shell command,
+// since finishing waits for the repository's checks.
+const commandTimeout = time.Hour
 
 // Launch describes one run of an agent. Its paths are absolute.
 type Launch struct {
@@ -26,7 +32,7 @@ type Launch struct {
 	// ConfigDir belongs to one task and role, and is the agent's HOME. Prepare
 	// removes everything from it but the agent's sessions.
 	ConfigDir string `json:"config_dir"`
-	// LoginDir is where Login keeps this agent's login; see LoginDir.
+	// LoginDir is where Login keeps this agent's login.
 	LoginDir string `json:"login_dir"`
 	// Writable lists what else the agent's commands write, such as the
 	// repository's cache, for agents that confine those commands themselves.
@@ -79,8 +85,9 @@ type adapter interface {
 	traits() traits
 	// configure writes the settings and returns the command without its program.
 	configure(l Launch, home *home) (Command, error)
-	// sources names the files in which the agent reports on a launch.
-	sources(l Launch) []source
+	// sources names the files in which the agent reports on a launch, with
+	// readers that may share state.
+	sources() []source
 }
 
 // traits are the fixed facts about an agent program.
@@ -105,6 +112,19 @@ func Builtin(name string) (Agent, bool) {
 // Custom returns an agent that runs command with the kickoff as its last
 // argument. It reports nothing and has no sessions.
 func Custom(command []string) Agent { return Agent{command: command, adapter: custom{}} }
+
+// Find returns the agent that a host calls name: the built-in one, started with
+// command if there is one, or else a custom one.
+func Find(name string, command []string) Agent {
+	agent, ok := Builtin(name)
+	if !ok {
+		return Custom(command)
+	}
+	if len(command) > 0 {
+		agent.command = command
+	}
+	return agent
+}
 
 // Kind is a built-in agent's name, and empty for a custom one.
 func (a Agent) Kind() string { return a.kind }
@@ -141,6 +161,7 @@ func (a Agent) Prepare(l Launch) (Command, error) {
 		return Command{}, fmt.Errorf("reset the agent's config folder: %w", err)
 	}
 	defer h.root.Close()
+	h.markStart(a.adapter.sources())
 	cmd, err := a.adapter.configure(l, h)
 	if err = errors.Join(err, h.err); err != nil {
 		return Command{}, fmt.Errorf("configure %s: %w", a.command[0], err)
@@ -150,6 +171,11 @@ func (a Agent) Prepare(l Launch) (Command, error) {
 	cmd.ReadOnly = append(cmd.ReadOnly, program)
 	if l.RepoExtensions {
 		cmd.Masked = nil
+	}
+	for _, name := range cmd.Masked {
+		if !l.Sandboxed && files.Exists(filepath.Join(l.Checkout, name)) {
+			return Command{}, fmt.Errorf("only the sandbox keeps %s from running what is in the repository's %s: turn it on, or set repo_extensions for this agent", a.kind, name)
+		}
 	}
 	return cmd, nil
 }
@@ -162,16 +188,11 @@ func pick(environ, names []string) []string {
 	})
 }
 
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
-}
-
 // custom runs a command of the host's choosing.
 type custom struct{}
 
-func (custom) traits() traits          { return traits{} }
-func (custom) sources(Launch) []source { return nil }
+func (custom) traits() traits    { return traits{} }
+func (custom) sources() []source { return nil }
 
 func (custom) configure(l Launch, _ *home) (Command, error) {
 	return Command{Argv: append(slices.Clone(l.Flags), l.Kickoff)}, nil

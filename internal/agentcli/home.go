@@ -71,17 +71,21 @@ func matchesAny(patterns []string, name string) bool {
 
 func (h *home) write(name string, lines ...string) {
 	data := []byte(strings.Join(lines, "\n") + "\n")
-	h.err = errors.Join(h.err, h.root.MkdirAll(path.Dir(name), 0o700), h.root.WriteFile(name, data, 0o600))
+	h.mkdir(path.Dir(name))
+	h.err = errors.Join(h.err, h.root.WriteFile(name, data, 0o600))
 }
 
-func (h *home) writeJSON(name string, value object) {
+func (h *home) writeJSON(name string, value any) {
 	data, err := json.MarshalIndent(value, "", "  ")
 	h.err = errors.Join(h.err, err)
 	h.write(name, string(data))
 }
 
+func (h *home) mkdir(name string) { h.err = errors.Join(h.err, h.root.MkdirAll(name, 0o700)) }
+
 func (h *home) link(name, target string) {
-	h.err = errors.Join(h.err, h.root.MkdirAll(path.Dir(name), 0o700), h.root.Symlink(target, name))
+	h.mkdir(path.Dir(name))
+	h.err = errors.Join(h.err, h.root.Symlink(target, name))
 }
 
 // object is a JSON object in a settings file.
@@ -89,6 +93,9 @@ type object = map[string]any
 
 // quote writes a string or a list of strings as JSON, which TOML reads too.
 func quote[T string | []string](value T) string {
-	data, _ := json.Marshal(value) // strings always encode
-	return string(data)
+	var out strings.Builder
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value) // strings always encode
+	return strings.TrimSpace(out.String())
 }

@@ -59,7 +59,7 @@ func (l Launch) permits() (permits, error) {
 			p.commands = append(p.commands, command{text, text != rule})
 		case rule != "":
 			return p, fmt.Errorf("only claude can apply the allowed tool %s", tool)
-		case name == "Edit", name == "Write":
+		case name == "Edit", name == "Write", name == "MultiEdit":
 			p.edit = true
 		case name == "WebFetch":
 			p.fetch = true
@@ -68,4 +68,12 @@ func (l Launch) permits() (permits, error) {
 		}
 	}
 	return p, nil
+}
+
+// choose returns yes or no, which are an agent's words for a permission.
+func choose(allowed bool, yes, no string) string {
+	if allowed {
+		return yes
+	}
+	return no
 }
