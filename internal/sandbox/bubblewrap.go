@@ -60,7 +60,7 @@ func Signal(p *os.Process, sig syscall.Signal) error {
 		return fmt.Errorf("find the sandbox's processes: %w", err)
 	}
 	leader, err := strconv.Atoi(strings.TrimSpace(string(children)))
-	if err != nil {
+	if err != nil || leader < 2 {
 		return fmt.Errorf("process %d holds no sandbox", p.Pid)
 	}
 	return syscall.Kill(-leader, sig)
