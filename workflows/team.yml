@@ -5,7 +5,7 @@ name: team
 entry_state: plan
 
 policies:
-  retry_caps: { plan: 4 }
+  retry_caps: { replan: 3 }
 
 roles:
   triager: null
@@ -26,11 +26,18 @@ states:
   triage: null
 
   plan:
-    entry: { resume: planner }
+    entry: { spawn: planner }
     transitions:
-      - when: { event: agent.done }
+      - &planned
+        when: { event: agent.done }
         evaluate: { decision: plan }
         branch: { planned: await_plan, reject: rejected, needs_human: escalated }
+      - { when: { timeout: 30m }, to: escalated }
+
+  replan:
+    entry: { resume: planner }
+    transitions:
+      - *planned
       - { when: { event: retry_exhausted }, to: escalated }
       - { when: { timeout: 30m }, to: escalated }
 
@@ -38,7 +45,7 @@ states:
     wait_for: human.accepted
     transitions:
       - { when: { event: human.accepted }, to: implement }
-      - { when: { event: human.rejected }, to: plan }
+      - { when: { event: human.rejected }, to: replan }
 
   await_merge:
     transitions:

@@ -19,6 +19,9 @@ const RepoFile = ".github/drover.yml"
 //go:embed *.yml *.md
 var shipped embed.FS
 
+// Names lists the shipped workflows.
+func Names() []string { return []string{"default", "quick", "team"} }
+
 // Default returns the workflow of a repository that has no file.
 func Default() *workflow.Workflow {
 	w, problems := Load("default", []byte("extends: default"), shipped.ReadFile)

@@ -35,7 +35,7 @@ func mustLoad(t *testing.T, files fs.FS) *workflow.Workflow {
 }
 
 func TestShippedWorkflowsAreCleanAndSafe(t *testing.T) {
-	for _, name := range []string{"default", "team", "quick"} {
+	for _, name := range workflows.Names() {
 		w := mustLoad(t, repo(workflows.RepoFile, "extends: "+name))
 		if w.Name != name || !w.Policies.DryRun || !w.Policies.CircuitBreaker || !slices.Contains(w.Scope.Deny, ".github/**") {
 			t.Errorf("%s: name %q, policies %+v, scope %+v", name, w.Name, w.Policies, w.Scope)

@@ -58,3 +58,6 @@ func (c *Criterion) UnmarshalYAML(n *yaml.Node) error {
 	type fields Criterion
 	return n.Decode((*fields)(c))
 }
+
+// Std returns the duration as the standard library's type.
+func (d Duration) Std() time.Duration { return time.Duration(d) }
