@@ -8,12 +8,40 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"drover/engine"
+	"drover/internal/agentcmd"
 	"drover/internal/config"
+	"drover/internal/text"
 )
 
 // subcommands lists every command of the CLI.
 func subcommands(g *globals) []*cobra.Command {
 	return []*cobra.Command{
+		agentcmd.Command(),
+		runCommand(g),
+		statusCommand(g),
+		logCommand(g),
+		orderCommand(g, engine.Cancel),
+		orderCommand(g, engine.Retry),
+		orderCommand(g, engine.Steer),
+		orderCommand(g, engine.Answer),
+		orderCommand(g, engine.Pause),
+		orderCommand(g, engine.Resume),
+		orderCommand(g, engine.Accept),
+		orderCommand(g, engine.Reject),
+		orderCommand(g, engine.Revert),
+		attachCommand(g),
+		dashboardCommand(g),
+		mcpConfigCommand(g),
+		verifyCommand(g),
+		reportCommand(g),
+		memoryCommand(g),
+		backupCommand(g),
+		rebuildCommand(g),
+		initCommand(),
+		validateCommand(),
+		planCommand(),
+		pluginsCommand(g),
 		versionCommand(),
 	}
 }
@@ -61,6 +89,7 @@ func usageErrorf(format string, args ...any) error { return usageError{fmt.Error
 
 // execute runs the command that args name, and returns the exit status.
 func execute(ctx context.Context, root *cobra.Command, args []string) int {
+	mountPlugin(root, args)
 	// Cobra does not mark its own errors, but they all come before a command starts.
 	started := false
 	onStart(root, func() { started = true })
@@ -72,7 +101,7 @@ func execute(ctx context.Context, root *cobra.Command, args []string) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	root.PrintErrln("drover:", err)
+	root.PrintErrln("drover:", text.Terminal(err.Error()))
 	if _, wrong := errors.AsType[usageError](err); wrong || !started {
 		root.PrintErrf("Run '%s --help' for usage.\n", cmd.CommandPath())
 		return int(exitUsage)
