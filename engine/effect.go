@@ -33,7 +33,7 @@ func Effects() []Effect {
 	return []Effect{
 		RunAgent{}, StopAgent{}, Release{}, SteerAgent{}, AnswerAgent{}, PauseAgent{},
 		Publish{}, Merge{}, Dequeue{}, UpdateBranch{}, Rerun{}, CreatePlan{}, OpenRevert{}, Conclude{},
-		ShowCheck{}, CheckWorkflow{}, React{}, Reply{}, AnswerFeedback{}, Alert{}, RemoveLabel{},
+		ShowCheck{}, CheckWorkflow{}, React{}, Reply{}, AnswerFeedback{}, Alert{}, RestoreLabel{},
 	}
 }
 
@@ -121,8 +121,8 @@ type React struct {
 	Obeyed bool
 }
 
-// Reply answers a command. Help and ShowStatus are rendered; otherwise Text,
-// which may quote the person, says why nothing was done.
+// Reply answers a command. Text, which may quote the person, says why nothing
+// was done. Without it, Help, ShowStatus and an unknown verb are rendered.
 type Reply struct {
 	Source Source
 	Verb   Verb   `json:",omitzero"`
@@ -154,9 +154,9 @@ type Alert struct {
 	Text  string
 }
 
-// RemoveLabel takes the label off an issue whose task has stopped, so that
-// applying it again is a retry.
-type RemoveLabel struct{}
+// RestoreLabel puts the task's label on its issue, for a command that started
+// the task without it. It yields a Hint.
+type RestoreLabel struct{}
 
 // Traits implements Effect.
 func (RunAgent) Traits() Traits { return Traits{Doing: "running the agent", Lane: LaneAgent} }
@@ -219,6 +219,6 @@ func (AnswerFeedback) Traits() Traits { return lasting("answering feedback", Lan
 func (Alert) Traits() Traits { return lasting("asking for a person", LaneReply) }
 
 // Traits implements Effect.
-func (RemoveLabel) Traits() Traits { return Traits{Doing: "removing the label", Lane: LaneReply} }
+func (RestoreLabel) Traits() Traits { return lasting("labelling the issue", LaneRepo) }
 
 func lasting(doing string, lane Lane) Traits { return Traits{Doing: doing, Lane: lane, Lasting: true} }

@@ -141,6 +141,8 @@ type Troubled struct {
 	Doing string
 	Err   string `json:",omitzero"`
 	Final bool   `json:",omitzero"`
+	// Aside says that the task does not depend on what failed.
+	Aside bool `json:",omitzero"`
 }
 
 // RunReport is news from a run that is still going. Unset fields say nothing.

@@ -33,6 +33,7 @@ type Run struct {
 	RetryOf  string `json:",omitzero"`
 	Inherit  string `json:",omitzero"` // a commit whose changes the working tree starts with
 	Brief    Brief  `json:",omitzero"`
+	Briefed  int    `json:",omitzero"` // the steering up to this id is in the brief
 
 	Host     string `json:",omitzero"` // the worker that has it, once known
 	Spent    Usage  `json:",omitzero"` // so far

@@ -68,11 +68,31 @@ func (t *Task) heldBy(kinds ...HoldKind) bool {
 // stopped reports whether a hold keeps the task from moving. Admission's and
 // trouble's holds only explain a delay.
 func (t *Task) stopped() bool {
-	return t.heldBy(HoldPaused, HoldQuestion, HoldDependency, HoldPlan, HoldChildren, HoldRouting)
+	return t.heldBy(HoldPaused, HoldQuestion, HoldDependency, HoldPlan, HoldChildren, HoldRouting, HoldLabel)
 }
 
 // WantsSlot reports whether the task would start a run if it were granted one.
-func (t *Task) WantsSlot() bool { return t.Phase == PhaseQueued && t.Run == nil && !t.stopped() }
+func (t *Task) WantsSlot() bool {
+	return t.Phase == PhaseQueued && t.Run == nil && t.Look == 0 && !t.stopped()
+}
+
+// WantsTurn reports whether only the order of merges holds the task.
+func (t *Task) WantsTurn() bool { return !t.Landing.InLine.IsZero() && !t.Landing.Turn }
+
+// Owes returns the read that the task waits for now, or zero.
+func (t *Task) Owes() Depth {
+	if t.Acting {
+		return 0
+	}
+	return t.Look
+}
+
+// Unseen returns the steering that is neither acknowledged nor in the live run's brief.
+func (t *Task) Unseen() []Steering {
+	return slices.DeleteFunc(slices.Clone(t.Steering), func(s Steering) bool {
+		return !s.Acknowledged.IsZero() || t.Run != nil && s.ID <= t.Run.Briefed
+	})
+}
 
 // HasSlot reports whether the task has a live agent that is not waiting for a person.
 func (t *Task) HasSlot() bool { return t.Run != nil && !t.heldBy(HoldDialog, HoldPaused) }

@@ -65,6 +65,12 @@ type Task struct {
 	Workflow string `json:",omitzero"`
 	Created  time.Time
 	Updated  time.Time
+	// Unlabeled says that the issue is known to be without its label.
+	Unlabeled bool `json:",omitzero"`
+	// Closing says that the issue was closed, and a read will tell if a merge did that.
+	Closing bool `json:",omitzero"`
+	// Halted is when a person last stopped the task. Orders given earlier cannot restart it.
+	Halted time.Time `json:",omitzero"`
 
 	State   string
 	Phase   Phase
@@ -80,6 +86,14 @@ type Task struct {
 	Edge int
 	// Previous is the last state that was neither final nor a merge.
 	Previous string `json:",omitzero"`
+	// Acting says that a push or a merge is under way, and reads wait for its result.
+	Acting bool `json:",omitzero"`
+	// Asks says that the state waits for accept or reject.
+	Asks bool `json:",omitzero"`
+	// Hops counts the moves since anything but a read happened.
+	Hops int `json:",omitzero"`
+	// Alerted is what people were told in this state, so that they are told once.
+	Alerted []string `json:",omitzero"`
 
 	Holds []Hold `json:",omitzero"`
 	// Waits is why a waiting task cannot go on, as of the last read.
@@ -98,6 +112,7 @@ type Task struct {
 	Run      *Run           `json:",omitzero"` // until its end is recorded
 	Runs     []RunRecord    `json:",omitzero"`
 	Usage    Usage          `json:",omitzero"`
+	Forgiven Usage          `json:",omitzero"` // Usage when a retry renewed the budget
 	Brief    Brief          `json:",omitzero"` // what the next run is told
 	Steering []Steering     `json:",omitzero"`
 	// Unpushed is a commit in the mirror with work that is not on the branch.
@@ -147,6 +162,7 @@ const (
 	HoldPlan       HoldKind = "plan"     // a plan awaits accept or reject
 	HoldChildren   HoldKind = "children" // the plan's sub-issues are under way
 	HoldRouting    HoldKind = "routing"  // routing asked for a person's go-ahead
+	HoldLabel      HoldKind = "label"    // a read lacks the label, and may be stale
 	HoldAdmission  HoldKind = "admission"
 	HoldTrouble    HoldKind = "trouble" // GitHub, git or the host fails, and Drover keeps trying
 )
@@ -175,6 +191,9 @@ const (
 	TimerTimeout Timer = "timeout"
 	TimerBlocked Timer = "blocked"
 	TimerRecheck Timer = "recheck" // for changes that no webhook announces
+	TimerGlance  Timer = "glance"  // the same, where a Glance will do
+	TimerLap     Timer = "lap"     // paces a state that branches to itself and has no timeout
+	TimerBudget  Timer = "budget"  // the running agent has used up the task's time
 	TimerRelease Timer = "release" // frees the checkouts of a task that has long been waiting
 	TimerWatch   Timer = "watch"   // ends the watch on the merge commit's checks
 )
@@ -206,6 +225,8 @@ type PR struct {
 	// its push replaced, which a stale read may still show.
 	Since time.Time
 	Prior string `json:",omitzero"`
+	// PushedOver is the head that someone else's push replaced, until that is acted on.
+	PushedOver string `json:",omitzero"`
 
 	// Judgments are the decisions and gates that the current revision went through.
 	Judgments []Judgment `json:",omitzero"`
@@ -221,9 +242,10 @@ type PR struct {
 	Shown string `json:",omitzero"`
 }
 
-// Judgment ties a verdict, or gates that passed, to a commit.
+// Judgment ties a run's verdict, a person's acceptance or gates that passed to a commit.
 type Judgment struct {
 	State   string
+	Edge    int
 	Commit  string
 	Verdict string   `json:",omitzero"`
 	Run     string   `json:",omitzero"`
@@ -245,8 +267,12 @@ type CI struct {
 	// Reruns holds, by check name, the id of the failure for which a rerun was
 	// asked, or zero if the rerun was refused.
 	Reruns map[string]int64 `json:",omitzero"`
+	// Inherited names the failures that the base had too.
+	Inherited []string `json:",omitzero"`
 	// BaseHead is watched while the base's own checks matter.
 	BaseHead string `json:",omitzero"`
+	// BaseRed says that the base was seen red, so only green lifts the hold.
+	BaseRed bool `json:",omitzero"`
 }
 
 // Landing is a task's progress from the last gate to the merge, and after it.
@@ -254,10 +280,17 @@ type Landing struct {
 	InLine   time.Time `json:",omitzero"` // since when only the order of merges holds it
 	Turn     bool      `json:",omitzero"` // it is the repo's one task that updates or merges
 	Updating string    `json:",omitzero"` // the head into which the base is being merged
-	Enqueued bool      `json:",omitzero"` // in GitHub's merge queue
+	Queue    bool      `json:",omitzero"` // the merge goes through GitHub's merge queue
+	Enqueued bool      `json:",omitzero"` // and is in it
 	Refusals int       `json:",omitzero"`
 	Refusal  string    `json:",omitzero"` // GitHub's last reason
-	Receipt  Receipt   `json:",omitzero"`
+	// Barred says that a rule caused Refusal, so only a person's act is worth another try.
+	Barred    bool      `json:",omitzero"`
+	NotBefore time.Time `json:",omitzero"`
+	// State is the merge state, and Edge the transition of Task.Previous that led to it.
+	State   string  `json:",omitzero"`
+	Edge    int     `json:",omitzero"`
+	Receipt Receipt `json:",omitzero"`
 
 	Commit    string   `json:",omitzero"` // the merge commit
 	By        string   `json:",omitzero"` // the person who merged; "" if Drover did
