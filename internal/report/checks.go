@@ -62,7 +62,7 @@ func TaskCheck(t engine.Task, passed bool) Check {
 		{"Cancel", "Stop the task and keep its work", string(engine.Cancel)},
 		{"Retry", "Restart the task where it stopped", string(engine.Retry)},
 	} {
-		if slices.Contains(engine.Verbs(), engine.Verb(b.Identifier)) {
+		if slices.Contains(t.Commands(), engine.Verb(b.Identifier)) {
 			c.Buttons = append(c.Buttons, b)
 		}
 	}

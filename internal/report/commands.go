@@ -1,7 +1,6 @@
 package report
 
 import (
-	"slices"
 	"strings"
 
 	"drover/engine"
@@ -26,6 +25,9 @@ var usage = map[engine.Verb]struct{ argument, does string }{
 // Describe says in plain text what a command does.
 func Describe(v engine.Verb) string { return usage[v].does }
 
+// Argument names the text that follows a command, in brackets if it is optional.
+func Argument(v engine.Verb) string { return usage[v].argument }
+
 func syntax(v engine.Verb) string {
 	return code("/drover " + string(v) + " " + usage[v].argument)
 }
@@ -38,10 +40,8 @@ func CommandTable() string {
 // commands lists the commands that apply now.
 func commands(t engine.Task) string {
 	var spans []string
-	for _, v := range engine.Verbs() {
-		if !slices.Contains([]engine.Verb{engine.ShowStatus, engine.Help, engine.Pack}, v) {
-			spans = append(spans, syntax(v))
-		}
+	for _, v := range t.Commands() {
+		spans = append(spans, syntax(v))
 	}
 	return "<sub>People with write access can comment " + strings.Join(append(spans, syntax(engine.Help)), " · ") + "</sub>"
 }

@@ -86,7 +86,7 @@ func wait(w engine.Wait) string {
 	}
 	line += phrase(sentence(w.Reason))
 	if w.Who != "" {
-		line += " **Up to:** " + phrase(w.Who)
+		line += " " + phrase(sentence(w.Who))
 	}
 	return line
 }

@@ -3,9 +3,11 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"drover/engine"
+	"drover/internal/text"
 )
 
 // Alert renders the new comment that calls whoever started a task.
@@ -36,6 +38,12 @@ func Reply(t engine.Task, r engine.Reply) string {
 	switch {
 	case r.Text != "":
 		p.add(phrase(sentence(r.Text)))
+	case !slices.Contains(engine.Verbs(), r.Verb):
+		hint := syntax(engine.Help) + " lists them."
+		if meant := text.Nearest(engine.Verb(text.Cut(string(r.Verb), maxName)), engine.Verbs()); meant != "" {
+			hint = "Did you mean " + syntax(meant) + "?"
+		}
+		p.addf("%s is not one of Drover's commands. %s", code(string(r.Verb)), hint)
 	case r.Verb == engine.ShowStatus && t.Exists():
 		p.addf("**%s %s**", symbol(t), inline(Headline(t)))
 		p.add(whereabouts(t))

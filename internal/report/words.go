@@ -50,8 +50,8 @@ func Headline(t engine.Task) string {
 
 var holdHeadlines = map[engine.HoldKind]string{
 	engine.HoldPaused:     "Paused",
-	engine.HoldQuestion:   "The agent has a question",
-	engine.HoldDialog:     "The agent is blocked by a dialog",
+	engine.HoldQuestion:   "Waiting for an answer",
+	engine.HoldDialog:     "The agent is blocked",
 	engine.HoldDependency: "Waiting for other issues",
 	engine.HoldPlan:       "A plan awaits approval",
 	engine.HoldChildren:   "The sub-issues are under way",
