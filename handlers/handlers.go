@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync/atomic"
 
 	"github.com/goccy/go-json"
 
@@ -31,7 +32,13 @@ type Handler struct {
 	AppID int64
 	// Serves reports whether the host works on a repository, given its owner/name.
 	Serves func(repo string) bool
+
+	login atomic.Value
 }
+
+// SetLogin names the App's account, so that the echoes of its own writes can be
+// dropped. Until then they cost the engine a look.
+func (h *Handler) SetLogin(login string) { h.login.Store(login) }
 
 // Handles lists the event types that mean something to Drover.
 func (h *Handler) Handles() []string { return slices.Sorted(maps.Keys(routes)) }
@@ -54,6 +61,7 @@ func (h *Handler) Handle(ctx context.Context, eventType, guid string, body []byt
 	if !ok || p.Installation.ID == 0 {
 		return nil
 	}
+	p.echo = h.login.Load() == p.Sender.Login
 	if route.wholeInstallation {
 		known, err := h.Inbox.Repos(ctx)
 		if err != nil {
@@ -61,7 +69,12 @@ func (h *Handler) Handle(ctx context.Context, eventType, guid string, body []byt
 		}
 		p.known = known
 	}
-	return h.Inbox.Accept(ctx, h.admit(route.translate(p), guid)...)
+	deliveries := h.admit(route.translate(p), guid)
+	if route.need == NeedPayload {
+		// A receipt, for nobody, so that catch-up does not fetch even a webhook that meant nothing.
+		deliveries = append(deliveries, engine.Delivery{ID: guid})
+	}
+	return h.Inbox.Accept(ctx, deliveries...)
 }
 
 // admit drops what is for repositories that the host does not serve, and files

@@ -22,8 +22,9 @@ const (
 		"repository":{"id":1,"full_name":"acme/app","html_url":"https://github.test/acme/app",
 			"created_at":1557933565,"custom_properties":{"teams":["a","b"]}},
 		"sender":{"login":"ada","type":"User"}`
-	anIssue = `"issue":{"number":3,"title":"T","body":"B","updated_at":"2026-01-02T03:04:05Z"}`
-	aPull   = `"pull_request":{"number":9,"head":{"sha":"abc"},"base":{"ref":"trunk"}}`
+	anIssue  = `"issue":{"number":3,"title":"T","body":"B","updated_at":"2026-01-02T03:04:05Z"}`
+	byDrover = `,"sender":{"login":"drover[bot]","type":"Bot"}`
+	aPull    = `"pull_request":{"number":9,"head":{"sha":"abc"},"base":{"ref":"trunk"}}`
 )
 
 var (
@@ -37,7 +38,11 @@ type recorder struct {
 }
 
 func (r *recorder) Accept(_ context.Context, deliveries ...engine.Delivery) error {
-	r.got = append(r.got, deliveries...)
+	for _, d := range deliveries {
+		if d.Event != nil { // not a receipt
+			r.got = append(r.got, d)
+		}
+	}
 	return nil
 }
 
@@ -51,6 +56,7 @@ func translate(t *testing.T, eventAndAction, fields string) []engine.Delivery {
 	event, action, _ := strings.Cut(eventAndAction, ".")
 	inbox := &recorder{known: []engine.Repo{repo, {ID: 8, Name: "acme/other", Installation: 6}}}
 	h := &Handler{Inbox: inbox, AppID: appID, Serves: servesAcme}
+	h.SetLogin("drover[bot]")
 	if err := h.Handle(t.Context(), event, guid, fmt.Appendf(nil, `{"action":%q,%s,%s}`, action, envelope, fields)); err != nil {
 		t.Fatal(err)
 	}
@@ -98,6 +104,10 @@ func TestWebhooksBecomeEvents(t *testing.T) {
 		{"", "issues.transferred", anIssue, ended},
 		{"", "issues.reopened", anIssue, list(hint3, waiters)},
 		{"", "issues.opened", anIssue, nil},
+		{"echo", "issues.labeled", anIssue + `,"label":{"name":"go"}` + byDrover, nil},
+		{"echo", "issues.closed", anIssue + byDrover, list(waiters)},
+		{"echo", "pull_request_review_comment.created", aPull + byDrover, nil},
+		{"echo", "pull_request.closed", aPull + byDrover, list(prHint)},
 
 		{"on the issue", "issue_comment.created", anIssue + "," + commentBy("User", "/drover cancel"), list(to3(cancel(engine.Source{Thread: 3, Comment: 40})))},
 		{"on the pull request", "issue_comment.created", onPull + commentBy("User", "/drover cancel"), list(to(thread, 9, cancel(engine.Source{Thread: 9, Comment: 40})))},

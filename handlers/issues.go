@@ -15,6 +15,9 @@ func issueLabeled(p *payload) []engine.Delivery {
 }
 
 func issueWithdrawn(p *payload) []engine.Delivery {
+	if p.echo { // as when Drover's merge closes the issue
+		return list(p.toDependants())
+	}
 	if p.Action == "unlabeled" && p.Label.Name == "" {
 		// The label itself was deleted, and only a look can tell if it was ours.
 		return issueReopened(p)

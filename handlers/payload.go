@@ -66,6 +66,7 @@ type payload struct {
 
 	// What the host adds.
 	appID int64
+	echo  bool // the App itself is the sender
 	known []engine.Repo
 }
 

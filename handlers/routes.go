@@ -28,12 +28,22 @@ type route struct {
 func hints(f func(*payload) []engine.Delivery) route  { return route{need: NeedHint, translate: f} }
 func events(f func(*payload) []engine.Delivery) route { return route{need: NeedPayload, translate: f} }
 
+// byOthers drops the echo of a write whose outcome Drover already knows.
+func byOthers(translate func(*payload) []engine.Delivery) func(*payload) []engine.Delivery {
+	return func(p *payload) []engine.Delivery {
+		if p.echo {
+			return nil
+		}
+		return translate(p)
+	}
+}
+
 var installationRoute = route{need: NeedPayload, translate: installationChanged, wholeInstallation: true}
 
 // routes holds every webhook that Drover acts on, by event type and action.
 var routes = map[string]map[string]route{
 	"issues": {
-		"labeled":     events(issueLabeled),
+		"labeled":     events(byOthers(issueLabeled)),
 		"unlabeled":   events(issueWithdrawn),
 		"closed":      events(issueWithdrawn),
 		"deleted":     events(issueWithdrawn),
@@ -43,15 +53,15 @@ var routes = map[string]map[string]route{
 	// Never "edited": writers can edit other people's comments.
 	"issue_comment": {"created": events(issueCommented)},
 	"sub_issues": {
-		"sub_issue_added":      hints(childrenChanged),
-		"sub_issue_removed":    hints(childrenChanged),
-		"parent_issue_added":   hints(parentChanged),
-		"parent_issue_removed": hints(parentChanged),
+		"sub_issue_added":      hints(byOthers(childrenChanged)),
+		"sub_issue_removed":    hints(byOthers(childrenChanged)),
+		"parent_issue_added":   hints(byOthers(parentChanged)),
+		"parent_issue_removed": hints(byOthers(parentChanged)),
 	},
 	// The blocking_ actions tell of the same links from the other end.
 	"issue_dependencies": {
-		"blocked_by_added":   hints(blockersChanged),
-		"blocked_by_removed": hints(blockersChanged),
+		"blocked_by_added":   hints(byOthers(blockersChanged)),
+		"blocked_by_removed": hints(byOthers(blockersChanged)),
 	},
 
 	"pull_request": {
@@ -69,11 +79,11 @@ var routes = map[string]map[string]route{
 		"auto_merge_disabled": hints(pullChanged),
 	},
 	"pull_request_review": {
-		"submitted": events(reviewSubmitted),
+		"submitted": events(byOthers(reviewSubmitted)),
 		"edited":    hints(pullChanged),
 		"dismissed": hints(pullChanged),
 	},
-	"pull_request_review_comment": {"created": events(inlineCommented)},
+	"pull_request_review_comment": {"created": events(byOthers(inlineCommented))},
 	"merge_group":                 {"checks_requested": events(mergeGroupFormed)},
 
 	"check_run": {
