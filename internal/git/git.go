@@ -29,6 +29,8 @@ type Cmd struct {
 	Dir   string
 	Env   []string // added as NAME=value
 	Stdin io.Reader
+	// Prefix is a command that git is run through, such as a sandbox.
+	Prefix []string
 }
 
 // Error is a git command that failed.
@@ -54,8 +56,9 @@ func (c Cmd) Stream(ctx context.Context, w io.Writer, args ...string) error {
 	defer cancel()
 
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "git", slices.Concat(
-		[]string{"-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args)...)
+	argv := slices.Concat(c.Prefix,
+		[]string{"git", "-c", "core.hooksPath=/dev/null", "-c", "gc.auto=0", "-c", "maintenance.auto=false"}, args)
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env = c.Dir, append(environ(), c.Env...)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = c.Stdin, w, &stderr
 	// An interrupt lets git remove its lock files; KILL follows after the delay.

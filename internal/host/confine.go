@@ -1,0 +1,87 @@
+package host
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"drover/internal/sandbox"
+)
+
+// checkPolicy refuses a contract that asks for more confinement than the host gives.
+func (j job) checkPolicy() error {
+	e := j.c.Execution
+	switch {
+	case j.cfg.Sandbox:
+	case e.Sandbox || e.Backend == "container":
+		return finalf("the workflow requires the sandbox, which this host has turned off: set `sandbox: true` in drover.yaml")
+	case e.RunAs == "non_root" && os.Getuid() == 0:
+		return finalf("the workflow has `run_as: non_root`, but Drover runs as root with no sandbox: " +
+			"run it as another user, or set `sandbox: true` in drover.yaml")
+	}
+	return nil
+}
+
+// checkSandbox proves once that the sandbox starts, so that its failure is
+// never mistaken for an agent's.
+func (h *Host) checkSandbox(ctx context.Context) error {
+	if !h.cfg.Sandbox || h.sandboxWorks.Load() {
+		return nil
+	}
+	err := sandbox.Check(ctx)
+	if errors.Is(err, sandbox.ErrUnavailable) {
+		return finalError{err}
+	}
+	h.sandboxWorks.Store(err == nil)
+	return err
+}
+
+// confine returns the prefix that runs a command in the sandbox, with what spec
+// lists, the toolchains and the mirror's objects. Without the sandbox it is empty.
+func (t task) confine(spec sandbox.Spec) ([]string, error) {
+	if !t.cfg.Sandbox {
+		return nil, nil
+	}
+	tools := t.tools()
+	spec.ReadOnly = slices.Concat(spec.ReadOnly, tools.ReadOnly, []string{filepath.Join(t.mirror(), "objects")})
+	spec.Hidden = append(slices.Clone(tools.Hidden), string(t.cfg.Home))
+	// These may lie outside the home, in a folder that is visible.
+	for _, file := range []string{t.cfg.GitHub.PrivateKeyFile, t.cfg.GitHub.WebhookSecretFile, t.cfg.Notify.SecretFile, t.cfg.TypeSafe.KeyFile} {
+		spec.Hidden = append(spec.Hidden, t.cfg.Home.Path(file))
+	}
+	prefix, err := spec.Prefix()
+	if err != nil {
+		return nil, finalError{err}
+	}
+	return prefix, nil
+}
+
+func (t task) confineGit(dir, other string) ([]string, error) {
+	return t.confine(sandbox.Spec{Dir: dir, Writable: []string{dir, other}})
+}
+
+// confineRepo is confine for what a repository or an agent chooses to run in
+// spec.Dir. That also gets the repository's cache and mounts.
+func (j job) confineRepo(spec sandbox.Spec) ([]string, error) {
+	spec.Writable = slices.Concat(spec.Writable, []string{spec.Dir}, j.writable())
+	spec.NonRoot = spec.NonRoot || j.c.Execution.RunAs == "non_root"
+	for _, mount := range j.settings().Mounts {
+		if !mount.Writable {
+			spec.ReadOnly = append(spec.ReadOnly, j.cfg.Home.Path(mount.Path))
+		}
+	}
+	return j.confine(spec)
+}
+
+// writable lists what a repository's commands write besides their checkout and HOME.
+func (j job) writable() []string {
+	paths := []string{j.cache(), j.path("tmp")}
+	for _, mount := range j.settings().Mounts {
+		if mount.Writable {
+			paths = append(paths, j.cfg.Home.Path(mount.Path))
+		}
+	}
+	return paths
+}
