@@ -92,7 +92,7 @@ func (c Checkout) Keep(ctx context.Context, stem string) (string, error) {
 	if cause == nil || ctx.Err() != nil {
 		return kept, cause
 	}
-	if err := errors.Join(os.MkdirAll(filepath.Dir(stem), 0o700), os.Rename(c.Dir(), stem)); err != nil {
+	if err := errors.Join(os.MkdirAll(filepath.Dir(stem), 0o700), os.Chmod(c.Dir(), 0o700), os.Rename(c.Dir(), stem)); err != nil {
 		return "", errors.Join(cause, err)
 	}
 	return fmt.Sprintf("the whole checkout is kept in %s (%s)", stem, text.Cut(text.Line(cause.Error()), 300)), nil

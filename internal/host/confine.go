@@ -77,7 +77,10 @@ func (j job) confineRepo(spec sandbox.Spec) ([]string, error) {
 
 // writable lists what a repository's commands write besides their checkout and HOME.
 func (j job) writable() []string {
-	paths := []string{j.cache(), j.path("tmp")}
+	paths := []string{j.cache()}
+	if !sandbox.Nests() {
+		paths = append(paths, j.path("tmp"))
+	}
 	for _, mount := range j.settings().Mounts {
 		if mount.Writable {
 			paths = append(paths, j.cfg.Home.Path(mount.Path))
