@@ -42,6 +42,7 @@ func subcommands(g *globals) []*cobra.Command {
 		validateCommand(),
 		planCommand(),
 		pluginsCommand(g),
+		loginCommand(g),
 		versionCommand(),
 	}
 }

@@ -49,7 +49,7 @@ func (c claude) configure(l Launch, h *home) (Command, error) {
 	h.writeJSON(".claude/settings.json", object{
 		"permissions":                object{"allow": l.tools(), "additionalDirectories": []string{l.RunDir}},
 		"enableAllProjectMcpServers": l.RepoExtensions,
-		"hooks":                      object{"SessionStart": hook(), "UserPromptSubmit": hook(), "Stop": hook()},
+		"hooks":                      object{"SessionStart": hook(appendEvent), "UserPromptSubmit": hook(appendEvent), "Stop": hook(appendEvent)},
 		// In a terminal, only the status line is told the cost before the end.
 		"statusLine": object{"type": "command", "command": appendEvent},
 	})

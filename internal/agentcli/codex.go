@@ -46,11 +46,15 @@ func (c codex) configure(l Launch, h *home) (Command, error) {
 		`web_search = ` + quote(choose(p.search, "live", "disabled")),
 		`projects.` + quote(l.Checkout) + `.trust_level = "trusted"`,
 	}, permissions...)
+	url := lookup(l.HostEnv, "OPENAI_BASE_URL")
+	if url != "" {
+		config = append(config, `openai_base_url = `+quote(url))
+	}
 	if lookup(l.HostEnv, "OPENAI_API_KEY") == "" {
 		cmd.Writable = c.traits().login.share(l.LoginDir, h)
 	} else {
 		// The built-in provider asks in a terminal before it uses the variable.
-		url := cmp.Or(lookup(l.HostEnv, "OPENAI_BASE_URL"), "https://api.openai.com/v1")
+		url = cmp.Or(url, "https://api.openai.com/v1")
 		config = append(config,
 			`model_provider = "drover"`,
 			`model_providers.drover = { name = "OpenAI API", env_key = "OPENAI_API_KEY", base_url = `+quote(url)+` }`)

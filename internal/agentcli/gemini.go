@@ -14,7 +14,6 @@ import (
 type gemini struct{}
 
 const (
-	geminiSettings  = ".gemini/settings.json"
 	geminiTelemetry = "drover-telemetry.json"
 	// Gemini CLI gives up on a call after this many tries, or at once when told
 	// to wait for longer than this.
@@ -35,7 +34,8 @@ func (gemini) traits() traits {
 }
 
 func (g gemini) configure(l Launch, h *home) (Command, error) {
-	cmd := Command{Masked: []string{".gemini"}}
+	// Telemetry would otherwise be written five seconds late.
+	cmd := Command{Masked: []string{".gemini"}, Env: []string{"OTEL_BLRP_SCHEDULE_DELAY=50"}}
 	p, err := l.permits()
 	if err != nil {
 		return Command{}, err
@@ -47,13 +47,19 @@ func (g gemini) configure(l Launch, h *home) (Command, error) {
 	if saved != "" { // Google's refresh tokens can be reused, so a copy will do
 		h.write(g.traits().login.file, saved)
 	}
-	h.writeJSON(geminiSettings, object{
+	beforeTurn := appendEvent
+	if l.Interactive && l.Resume != "" {
+		// The terminal submits the kickoff while it is still loading the history,
+		// and gives no sign when that is done. The turn waits for this hook.
+		beforeTurn += "; sleep 3"
+	}
+	h.writeJSON(".gemini/settings.json", object{
 		"security": object{"auth": object{"selectedType": choose(saved != "", "oauth-personal", "gemini-api-key")}},
 		"general":  object{"enableAutoUpdate": false, "enableAutoUpdateNotification": false},
 		"advanced": object{"ignoreLocalEnv": !l.RepoExtensions},
 		"tools":    object{"shell": object{"inactivityTimeout": commandTimeout.Seconds()}},
 		"context":  object{"fileName": []string{"GEMINI.md", "AGENTS.md", "CLAUDE.md"}, "includeDirectories": []string{l.RunDir}},
-		"hooks":    object{"SessionStart": hook(), "BeforeAgent": hook(), "AfterAgent": hook()},
+		"hooks":    object{"SessionStart": hook(appendEvent), "BeforeAgent": hook(beforeTurn), "AfterAgent": hook(appendEvent)},
 		// This local file is the only place where a terminal session reports a refusal.
 		"telemetry": object{"enabled": true, "target": "local", "outfile": filepath.Join(l.ConfigDir, geminiTelemetry), "logPrompts": false},
 	})

@@ -64,10 +64,13 @@ func (o opencode) configure(l Launch, h *home) (Command, error) {
 	if l.Resume != "" {
 		cmd.Argv = append(cmd.Argv, "--session", l.Resume)
 	}
-	if l.Interactive {
-		cmd.Argv = append(cmd.Argv, "--prompt="+l.Kickoff)
-	} else {
+	switch {
+	case !l.Interactive:
 		cmd.Argv = append(cmd.Argv, "--", l.Kickoff)
+	case l.Resume == "":
+		cmd.Argv = append(cmd.Argv, "--prompt="+l.Kickoff)
+	default: // --session ignores --prompt, so the plugin sends the kickoff
+		h.writeJSON("drover-kickoff.json", object{"id": l.Resume, "text": l.Kickoff})
 	}
 	return cmd, nil
 }

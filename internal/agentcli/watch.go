@@ -139,7 +139,7 @@ func (w *Watcher) follow(s source, name string, f *os.File, info fs.FileInfo) {
 	if s.recall == nil {
 		offset = max(offset, w.starts[name])
 	}
-	for stop := min(info.Size(), offset+maxRead); offset < stop; {
+	for stop := offset + min(info.Size()-offset, maxRead); offset < stop; {
 		chunk := make([]byte, min(info.Size()-offset, maxRecord))
 		n, _ := f.ReadAt(chunk, offset) // a file that has shrunk gives less
 		whole := bytes.LastIndex(chunk[:n], end)
@@ -151,12 +151,12 @@ func (w *Watcher) follow(s source, name string, f *os.File, info fs.FileInfo) {
 			continue
 		}
 		for record := range bytes.SplitAfterSeq(chunk[:whole+len(end)], end) {
-			offset += int64(len(record))
-			if offset <= w.starts[name] {
+			if offset < w.starts[name] {
 				s.recall(&w.tally, record)
 			} else if len(w.tally.calls) < maxCalls && s.read(&w.tally, name, record) {
 				w.noteActivity(info.ModTime())
 			}
+			offset += int64(len(record))
 		}
 	}
 	w.read[name] = offset
@@ -171,13 +171,12 @@ func (w *Watcher) noteActivity(at time.Time) {
 	}
 }
 
-// hook is the entry, in Claude Code's and Gemini CLI's settings, that appends a
-// hook's input to the events file.
-func hook() []object {
-	return []object{{"hooks": []object{{"type": "command", "command": appendEvent}}}}
+// hook is how Claude Code's and Gemini CLI's settings name a hook's command.
+func hook(command string) []object {
+	return []object{{"hooks": []object{{"type": "command", "command": command}}}}
 }
 
-// readHook reads that input.
+// readHook reads the input of a hook, as appendEvent saved it.
 func readHook(t *tally, _ string, record []byte) bool {
 	event := decode[struct {
 		Session string `json:"session_id"`

@@ -3,8 +3,10 @@ package modeltest
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
+	"time"
 )
 
 // gemini is the Gemini API, for Gemini CLI.
@@ -73,11 +75,12 @@ func (gemini) refuse(_ http.Header, reply Reply) object {
 	if reply.Failure == ExpiredLogin {
 		return object{"error": object{"code": reply.Failure, "status": "UNAUTHENTICATED", "message": "The credential is no longer valid."}}
 	}
+	details := []object{{"@type": "type.googleapis.com/google.rpc.QuotaFailure", "violations": []object{{"quotaId": "RequestsPerDay"}}}}
+	if !reply.Resets.IsZero() {
+		delay := fmt.Sprintf("%.0fs", time.Until(reply.Resets).Seconds())
+		details = append(details, object{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay})
+	}
 	return object{"error": object{
-		"code": reply.Failure, "status": "RESOURCE_EXHAUSTED", "message": "The account is over its limit.",
-		"details": []object{{
-			"@type":      "type.googleapis.com/google.rpc.QuotaFailure",
-			"violations": []object{{"quotaId": "RequestsPerDay"}},
-		}},
+		"code": reply.Failure, "status": "RESOURCE_EXHAUSTED", "message": "The account is over its limit.", "details": details,
 	}}
 }

@@ -4,6 +4,7 @@
 package modeltest
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -28,6 +29,8 @@ const (
 type Request struct {
 	// Body is the request as it came: instructions, tools and the conversation.
 	Body string
+	// Credential is the key or token that it came with.
+	Credential string
 	// Prompt is the user's text since the model last ended a turn.
 	Prompt string
 	// Results are the outputs of the commands since then, oldest first, as the
@@ -80,6 +83,9 @@ func Start(t testing.TB, script Script) *Server {
 	mux.Handle("POST /v1/messages", s.handler(anthropic{}))
 	mux.Handle("POST /v1/responses", s.handler(openAI{}))
 	mux.Handle("POST /v1beta/models/", s.handler(gemini{}))
+	mux.HandleFunc("GET /v1/responses", func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusUpgradeRequired) // Codex then does without a WebSocket
+	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
 	s.URL = server.URL
@@ -142,7 +148,8 @@ func (s *Server) handler(f format) http.HandlerFunc {
 		}
 		reply := Reply{Text: "A scripted run"} // for titles and the like
 		if shell != "" {
-			reply = s.script(Request{Body: string(body), Prompt: c.prompt, Results: c.results})
+			credential := cmp.Or(r.Header.Get("X-Api-Key"), r.Header.Get("X-Goog-Api-Key"), strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+			reply = s.script(Request{Body: string(body), Credential: credential, Prompt: c.prompt, Results: c.results})
 		}
 		if reply.Failure != 0 {
 			writeJSON(w, int(reply.Failure), f.refuse(w.Header(), reply))
