@@ -48,8 +48,9 @@ type App struct {
 	cache   *etagCache
 	client  *Client
 
-	identity atomic.Pointer[Identity]
-	botID    atomic.Int64
+	identity  atomic.Pointer[Identity]
+	botID     atomic.Int64
+	cloneURLs sync.Map // by engine.Repo
 
 	mu            sync.Mutex
 	installations map[int64]*installation

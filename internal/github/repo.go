@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"path"
 	"strings"
 	"time"
 
@@ -61,7 +62,6 @@ func (u User) IsBot() bool { return u.Type == "Bot" }
 type Repository struct {
 	ID            int64
 	Name          string `json:"full_name"`
-	URL           string
 	CloneURL      string `json:"clone_url"`
 	DefaultBranch string `json:"default_branch"`
 	Archived      bool
@@ -78,6 +78,19 @@ func (r Repo) Settings(ctx context.Context) (Repository, error) {
 		return Repository{}, err
 	}
 	return settings, r.confirm(settings)
+}
+
+// CloneURL returns the repository's git remote, which it reads once for each of its names.
+func (r Repo) CloneURL(ctx context.Context) (string, error) {
+	if known, ok := r.app.cloneURLs.Load(r.address); ok {
+		return known.(string), nil
+	}
+	settings, err := r.Settings(ctx)
+	if err != nil {
+		return "", err
+	}
+	r.app.cloneURLs.Store(r.address, settings.CloneURL)
+	return settings.CloneURL, nil
 }
 
 // confirm notices that the name has passed to another repository. That is not
@@ -124,6 +137,16 @@ type Issue struct {
 	User          User
 	Labels        Labels
 	RepositoryURL string `json:"repository_url"`
+	// PullRequest is set if the issue is one.
+	PullRequest *struct {
+		Merged *time.Time `json:"merged_at"`
+	} `json:"pull_request"`
+}
+
+// RepoName returns the owner/name of the repository that has the issue.
+func (i Issue) RepoName() string {
+	owner, name := path.Split(i.RepositoryURL)
+	return path.Base(owner) + "/" + name
 }
 
 // Issue reads an issue. If it was transferred, the result is from its new repository.
@@ -173,10 +196,9 @@ type PullRequest struct {
 		Ref, SHA string
 		Repo     Repository
 	}
-	Labels         Labels
-	Reviewers      []User                  `json:"requested_reviewers"`
-	Teams          []struct{ Slug string } `json:"requested_teams"`
-	InlineComments int                     `json:"review_comments"`
+	Labels    Labels
+	Reviewers []User                  `json:"requested_reviewers"`
+	Teams     []struct{ Slug string } `json:"requested_teams"`
 }
 
 // PullRequest reads a pull request.

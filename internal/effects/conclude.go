@@ -1,0 +1,42 @@
+package effects
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"drover/engine/runner"
+	"drover/internal/github"
+	"drover/internal/mirror"
+	"drover/internal/report"
+)
+
+func (a *attempt) conclude(ctx context.Context) error {
+	if a.Task.Landing.Commit == "" {
+		return a.closeIssue(ctx)
+	}
+	return errors.Join(
+		a.Store.KeepLessons(ctx, a.Task.Key, report.Lessons(a.Task)...),
+		a.closeIssue(ctx),
+		a.deleteBranch(ctx),
+	)
+}
+
+// closeIssue does not count on the pull request's keyword, which works only on
+// the default branch and can be turned off.
+func (a *attempt) closeIssue(ctx context.Context) error {
+	request := github.Object{"state": "closed", "state_reason": "completed"}
+	return unlessMissing(a.repo.Do(ctx, http.MethodPatch, a.repo.Path("/issues/%d", a.Task.Issue), request, nil))
+}
+
+// deleteBranch leaves a branch that has gained a commit, or that a rule protects.
+func (a *attempt) deleteBranch(ctx context.Context) error {
+	m, err := a.Mirrors.Open(ctx, a.Task.Repo)
+	if err != nil {
+		return err
+	}
+	if err := m.DeleteRef(ctx, a.Task.Branch, a.Task.PR.Head); !errors.Is(err, mirror.ErrMoved) && !runner.IsFinal(err) {
+		return err
+	}
+	return nil
+}
