@@ -43,6 +43,7 @@ func subcommands(g *globals) []*cobra.Command {
 		planCommand(),
 		pluginsCommand(g),
 		loginCommand(g),
+		simulateCommand(),
 		versionCommand(),
 	}
 }

@@ -169,13 +169,14 @@ func (b *Board) MergeTurn(key engine.Key) bool {
 	return r == nil || len(r.line) == 0 || r.line[0].Key == key
 }
 
-// Due returns the tasks for which the board has news.
-func (b *Board) Due() (keys []engine.Key) {
+// Due returns the tasks for which the board has news. Of the lines to merge it
+// looks at one repo's, or with zero at all.
+func (b *Board) Due(repo int64) (keys []engine.Key) {
 	if e := b.next(); e != nil {
 		keys = append(keys, e.Key)
 	}
-	for _, r := range b.repos {
-		if len(r.line) > 0 && !r.line[0].turn {
+	for id, r := range b.repos {
+		if (repo == 0 || repo == id) && len(r.line) > 0 && !r.line[0].turn {
 			keys = append(keys, r.line[0].Key)
 		}
 		if !b.reconsider {

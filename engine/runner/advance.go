@@ -66,6 +66,7 @@ type batch struct {
 func (r *Runner) work(key engine.Key, n *note, mail []engine.Mail) (err error) {
 	b := &batch{Runner: r, note: n, commit: engine.Commit{Key: key}}
 	if b.stored, b.wf, err = r.load(key); err != nil {
+		r.place(&engine.Task{Key: key}) // so that it holds nobody up
 		return err
 	}
 	b.task = b.stored
@@ -284,7 +285,7 @@ func (r *Runner) place(t *engine.Task) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.board.Update(t)
-	for _, key := range r.board.Due() {
+	for _, key := range r.board.Due(t.RepoID) {
 		if key != t.Key {
 			r.pokeLocked(key)
 		}

@@ -93,7 +93,7 @@ func (r *Runner) keepTime() {
 		if !r.caughtUp() {
 			catchingUp = r.CaughtUp
 		}
-		uptime, keys := r.uptime, r.board.Due()
+		uptime, keys := r.uptime, r.board.Due(0)
 		r.mu.Unlock()
 
 		due, timerNext, err := r.Store.Due(r.ctx, now.Add(horizon))
