@@ -49,12 +49,17 @@ func conclusion(passed bool) string {
 	return "neutral"
 }
 
-// TaskCheck renders the check that says where a task stands.
+// TaskCheck renders the check that says where a task stands. It is not
+// rewritten while work goes on, so it says nothing then that would go stale.
 func TaskCheck(t engine.Task, passed bool) Check {
 	var p page
-	p.add(situation(t)...)
+	headline := "Drover is working on this pull request"
+	if !t.Open() || t.Phase == engine.PhaseReady {
+		headline = Headline(t)
+		p.add(situation(t)...)
+	}
 	c := Check{
-		Title:      title(Headline(t)),
+		Title:      title(headline),
 		Summary:    p.render("The latest state and the history are on " + issueLink(t) + "."),
 		Conclusion: conclusion(passed),
 	}
