@@ -233,6 +233,16 @@ func TestActivity(t *testing.T) {
 	}
 }
 
+func TestPaneSize(t *testing.T) {
+	f := setUp(t)
+	job := backend.Job{Task: task, Run: "r1", Dir: "/", Command: []string{"/bin/sh", "-c", "while stty size; do sleep 0.1; done"}}
+	must(t, f.Start(t.Context(), job))
+	eventually(t, "the pane has 39 rows of 94 columns", func() bool {
+		screen, _ := f.Screen(t.Context(), job)
+		return strings.Contains(screen, "39 94")
+	})
+}
+
 func TestAttachAloneTakesFocus(t *testing.T) {
 	f := setUp(t)
 	l := f.launch("r1")
@@ -254,6 +264,7 @@ func TestRefusals(t *testing.T) {
 	for method, code := range map[string]string{
 		"pane.close": "pane_not_found", "pane.process_info": "pane_not_found",
 		"workspace.close": "workspace_not_found", "no.such_method": "invalid_request",
+		"pane.read": "invalid_request", "pane.send_keys": "invalid_request", "workspace.report_metadata": "invalid_request",
 	} {
 		err := f.client.Call(t.Context(), method, map[string]any{"pane_id": "wZ:p1", "workspace_id": "wZ"}, nil)
 		if refusal, ok := errors.AsType[*herdr.Error](err); !ok || refusal.Code != code {

@@ -18,8 +18,20 @@ type params struct {
 	PaneID      string            `json:"pane_id"`
 	Root        paneSpec          `json:"root"`
 	Tokens      map[string]string `json:"tokens"`
+	Source      string            `json:"source"`
 	Text        string            `json:"text"`
 	Keys        []string          `json:"keys"`
+}
+
+// suit reports whether the parameters have what herdr insists on for a method.
+func (p params) suit(method string) bool {
+	switch method {
+	case "pane.read", "workspace.report_metadata":
+		return p.Source != ""
+	case "pane.send_keys":
+		return p.Keys != nil
+	}
+	return true
 }
 
 type paneSpec struct {

@@ -113,7 +113,7 @@ func (s *standIn) answer(line []byte) []byte {
 		Params *params `json:"params"`
 	}
 	reply := object{"id": ""}
-	if err := json.Unmarshal(line, &request); err != nil || request.Params == nil {
+	if err := json.Unmarshal(line, &request); err != nil || request.Params == nil || !request.Params.suit(request.Method) {
 		reply["error"] = refuse("invalid_request", "invalid request")
 	} else if result, refusal := s.handle(request.Method, *request.Params); refusal != nil {
 		reply["id"], reply["error"] = request.ID, refusal

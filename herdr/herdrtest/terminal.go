@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	rows, columns = 40, 120
+	rows, columns = 39, 94 // what herdr's sidebar and tab bar leave of 120 by 40
 	maxOutput     = 64 << 10
 	signalGrace   = 250 * time.Millisecond
 )
