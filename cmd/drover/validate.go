@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -93,6 +94,8 @@ func readWorkflow(path string) (*workflow.Workflow, workflow.Problems, error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	// The process is about to exit, so collecting garbage early only costs time.
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
 	w, problems := workflows.Load(path, data, readBounded)
 	return w, problems, syntaxError(problems)
 }

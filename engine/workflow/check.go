@@ -185,6 +185,11 @@ func (c checker) checkExit(path yamldoc.Path, name string, s State) {
 	c.Errorf(path, "a task could never leave this state; add a transition to another state, or make it terminal")
 }
 
+func (c checker) capped(state string) bool {
+	_, ok := c.Policies.RetryCaps[state]
+	return ok
+}
+
 // checkCycles demands a bound on every cycle. A cap cuts all cycles through its
 // state but those that leave by retry_exhausted, so what remains once those
 // edges are gone is uncapped.
@@ -192,9 +197,8 @@ func (c checker) checkCycles() {
 	uncapped, unbounded := map[string][]string{}, map[string][]string{}
 	for _, e := range c.Edges() {
 		state := c.States[e.From]
-		_, capped := c.Policies.RetryCaps[e.From]
 		exhausted := state.Transitions[e.Transition].When.Event == RetryExhausted
-		if capped != exhausted || state.idle(e.Transition) != "" {
+		if c.capped(e.From) != exhausted || state.idle(e.Transition) != "" {
 			continue
 		}
 		if e.From != e.To {
@@ -206,7 +210,11 @@ func (c checker) checkCycles() {
 	}
 	cycles := Cycles(unbounded)
 	for _, cycle := range cycles {
-		c.Errorf(at("states", cycle[0]), "the cycle %s has no cap or timeout; add one of its states to policies.retry_caps, or give one a timeout", braces(cycle))
+		fix := "add one of its states to policies.retry_caps, or give one a timeout"
+		if slices.ContainsFunc(cycle, c.capped) {
+			fix = "let retry_exhausted lead out of it"
+		}
+		c.Errorf(at("states", cycle[0]), "the cycle %s has no cap or timeout; %s", braces(cycle), fix)
 	}
 	if len(cycles) > 0 {
 		return

@@ -23,9 +23,9 @@ type Problems = yamldoc.Problems
 // Shipped starts the name of a workflow or prompt that comes with Drover.
 const Shipped = "drover:"
 
-// The limits on a workflow, besides those on any YAML file.
+// The limits on a workflow. Those on any YAML file apply too.
 const (
-	MaxStates      = 10_000
+	MaxStates      = yamldoc.MaxKeys
 	MaxPrompts     = 100
 	MaxPromptBytes = 64 << 10
 )
@@ -43,9 +43,6 @@ var (
 // is only for messages.
 func Load(file string, data []byte, read ReadFunc) (*Workflow, Problems) {
 	doc := parse(file, data, read)
-	if n := len(doc.Keys(at("states"))); n > MaxStates {
-		doc.Errorf(at("states"), "has %d states, and the limit is %d", n, MaxStates)
-	}
 	w := defaults()
 	if doc.Decode(fileSchema, w) {
 		c := checker{Workflow: w, Doc: doc, states: names(w.States), roles: names(w.Roles), gates: names(w.Gates), decisions: names(w.Decisions)}

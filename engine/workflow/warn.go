@@ -161,10 +161,9 @@ func (c checker) warnOfState(path yamldoc.Path, name string, s State) {
 	case timeout >= 0 && s.Transitions[timeout].To == name:
 		c.Warnf(path.At("transitions", timeout), "a timeout that leads to its own state ends no wait")
 	}
-	_, capped := c.Policies.RetryCaps[name]
 	for i, t := range s.Transitions {
 		why := s.idle(i)
-		if t.When.Event == RetryExhausted && !capped {
+		if t.When.Event == RetryExhausted && !c.capped(name) {
 			why = "the state is not in policies.retry_caps"
 		}
 		if why != "" {

@@ -70,6 +70,8 @@ const (
 	maxProblems = 100 // of each kind, since a hostile file could have millions
 	maxMessage  = 600
 	maxListed   = 16
+	maxCompared = 64  // bytes of a misspelt word
+	maxSearched = 300 // options among which its fix is sought
 )
 
 // Problems returns what has been reported so far, in the file's order.
@@ -120,7 +122,7 @@ type choices[S ~string] struct {
 }
 
 func (c choices[S]) String() string {
-	if near := text.Nearest(S(text.Cut(string(c.word), maxKey)), c.options); near != "" {
+	if near := text.Nearest(S(text.Cut(string(c.word), maxCompared)), c.options[:min(len(c.options), maxSearched)]); near != "" {
 		return fmt.Sprintf("did you mean %q?", near)
 	}
 	if len(c.options) == 0 {

@@ -3,6 +3,7 @@ package yamldoc
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"maps"
 	"math"
 	"regexp"
@@ -47,9 +48,7 @@ func (d *Doc) Decode(schema Schema, out any) bool {
 		d.explain(source, failure)
 		return false
 	}
-	clear(d.index)
-	dropBlanks(d.root)
-	err := d.root.Decode(out)
+	err := decodable(d.root).Decode(out)
 	if list, ok := errors.AsType[*yaml.TypeError](err); ok {
 		for _, message := range list.Errors {
 			d.libraryError(Mismatch, message)
@@ -60,19 +59,29 @@ func (d *Doc) Decode(schema Schema, out any) bool {
 	return err == nil
 }
 
-func dropBlanks(n *yaml.Node) {
-	if n.Kind == yaml.MappingNode {
-		kept := n.Content[:0]
-		for pair := range slices.Chunk(n.Content, 2) {
-			if !blank(pair[1]) {
-				kept = append(kept, pair...)
-			}
+// decodable returns a copy of n without the keys that have no value. The YAML
+// library compares each key of a map with every other, so a large map becomes a
+// merge of small ones.
+func decodable(n *yaml.Node) *yaml.Node {
+	const small = 2 * 64
+	if n.Kind == yaml.ScalarNode {
+		return n
+	}
+	out := &yaml.Node{Kind: n.Kind, Line: n.Line, Content: make([]*yaml.Node, 0, len(n.Content))}
+	for i, child := range n.Content {
+		// i|1 is the index of the value in a key's pair.
+		if n.Kind != yaml.MappingNode || !blank(n.Content[i|1]) {
+			out.Content = append(out.Content, decodable(child))
 		}
-		n.Content = kept
 	}
-	for _, child := range n.Content {
-		dropBlanks(child)
+	if n.Kind == yaml.MappingNode && len(out.Content) > small {
+		parts := &yaml.Node{Kind: yaml.SequenceNode}
+		for part := range slices.Chunk(out.Content, small) {
+			parts.Content = append(parts.Content, &yaml.Node{Kind: yaml.MappingNode, Content: part})
+		}
+		out.Content = []*yaml.Node{{Kind: yaml.ScalarNode, Tag: "!!merge", Value: "<<"}, parts}
 	}
+	return out
 }
 
 // octal matches numbers such as 010, which YAML reads as 8 and people as 10.
@@ -164,6 +173,8 @@ func describe(failure jsonschema.ErrorKind) string {
 	switch k := failure.(type) {
 	case *kind.MinLength, *kind.MinItems, *kind.MinProperties:
 		return "must not be empty"
+	case *kind.MaxItems:
+		return fmt.Sprintf("has %d items, and the limit is %d", k.Got, k.Want)
 	case *kind.UniqueItems:
 		return "lists the same value twice; remove one"
 	case *kind.Minimum:

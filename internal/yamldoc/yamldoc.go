@@ -20,6 +20,8 @@ const (
 	MaxBytes  = 4 << 20
 	MaxValues = 600_000
 	MaxDepth  = 32
+	MaxKeys   = 10_000 // in one map
+	MaxItems  = 1000   // in one list
 	maxKey    = 200
 )
 
@@ -30,7 +32,11 @@ type Path []string
 func (p Path) At(steps ...any) Path {
 	longer := append(make(Path, 0, len(p)+len(steps)), p...)
 	for _, step := range steps {
-		longer = append(longer, fmt.Sprint(step))
+		name, ok := step.(string)
+		if !ok {
+			name = fmt.Sprint(step)
+		}
+		longer = append(longer, name)
 	}
 	return longer
 }
@@ -104,6 +110,10 @@ func (d *Doc) expand(n *yaml.Node, depth int) *yaml.Node {
 		d.add(Invalid, n.Line, fmt.Sprintf("values are nested more than %d deep, or an alias contains itself", MaxDepth))
 	case d.values > MaxValues || d.size > MaxBytes:
 		d.add(Invalid, n.Line, fmt.Sprintf("with its aliases expanded, the file exceeds %d values or %d MiB", MaxValues, MaxBytes>>20))
+	case n.Kind == yaml.MappingNode && len(n.Content)/2 > MaxKeys:
+		d.add(Invalid, n.Line, fmt.Sprintf("this map has %d keys, and the limit is %d", len(n.Content)/2, MaxKeys))
+	case n.Kind == yaml.SequenceNode && len(n.Content) > MaxItems:
+		d.add(Invalid, n.Line, fmt.Sprintf("this list has %d items, and the limit is %d", len(n.Content), MaxItems))
 	case n.Kind == yaml.AliasNode:
 		return d.expand(n.Alias, depth+1)
 	case n.Tag == "!" || !strings.HasPrefix(n.ShortTag(), "!!"):
