@@ -4,6 +4,7 @@ package drover
 
 import (
 	_ "embed"
+	"slices"
 
 	"gopkg.in/yaml.v3"
 )
@@ -26,5 +27,12 @@ func AppManifest() Manifest {
 	if err := yaml.Unmarshal(appYAML, &m); err != nil {
 		panic("app.yml: " + err.Error()) // it is part of the program
 	}
+	return m
+}
+
+// WithoutIssueLinks leaves out the events of sub-issues and dependencies, which
+// an older Enterprise Server does not have.
+func (m Manifest) WithoutIssueLinks() Manifest {
+	m.Events = slices.DeleteFunc(slices.Clone(m.Events), func(e string) bool { return e == "sub_issues" || e == "issue_dependencies" })
 	return m
 }

@@ -17,6 +17,7 @@ import (
 // subcommands lists every command of the CLI.
 func subcommands(g *globals) []*cobra.Command {
 	return []*cobra.Command{
+		serveCommand(g),
 		agentcmd.Command(),
 		runCommand(g),
 		statusCommand(g),
@@ -44,6 +45,7 @@ func subcommands(g *globals) []*cobra.Command {
 		pluginsCommand(g),
 		loginCommand(g),
 		simulateCommand(),
+		doctorCommand(g),
 		versionCommand(),
 	}
 }
