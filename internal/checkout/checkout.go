@@ -28,9 +28,9 @@ type Checkout struct {
 	// Root holds the tree and what the host keeps about it.
 	Root   string
 	Mirror string
-	// Confine returns the prefix of a command that runs in dir, writes only
-	// there and in the other folder, and reads the mirror's objects.
-	Confine func(dir, other string) ([]string, error)
+	// Confine returns the prefix of a command that runs in Dir, writes only
+	// there and in GitDir, and reads the mirror's objects.
+	Confine func() ([]string, error)
 }
 
 // Target is what a checkout is to hold. Its commits are in the mirror.
@@ -53,8 +53,11 @@ type state struct {
 }
 
 // Dir is the working tree.
-func (c Checkout) Dir() string       { return filepath.Join(c.Root, "tree") }
-func (c Checkout) gitDir() string    { return filepath.Join(c.Root, "git") }
+func (c Checkout) Dir() string { return filepath.Join(c.Root, "tree") }
+
+// GitDir is the host's git folder for the tree.
+func (c Checkout) GitDir() string { return filepath.Join(c.Root, "git") }
+
 func (c Checkout) stateFile() string { return filepath.Join(c.Root, "state.json") }
 
 func (c Checkout) state() (state, error) {
@@ -68,12 +71,12 @@ func (c Checkout) mirror() git.Cmd {
 
 // confined returns git for a tree that was handed over.
 func (c Checkout) confined() (git.Cmd, error) {
-	prefix, err := c.Confine(c.Dir(), c.gitDir())
+	prefix, err := c.Confine()
 	if err != nil {
 		return git.Cmd{}, err
 	}
 	// Only a git that was killed can have left this.
-	return gitIn(c.Dir(), c.gitDir(), prefix), os.RemoveAll(filepath.Join(c.gitDir(), "index.lock"))
+	return gitIn(c.Dir(), c.GitDir(), prefix), os.RemoveAll(filepath.Join(c.GitDir(), "index.lock"))
 }
 
 // Keep saves what is in the tree and nowhere else, and returns a sentence on
@@ -157,7 +160,7 @@ func (c Checkout) Set(ctx context.Context, t Target) error {
 	if err := (gitDir{mirror: c.Mirror, head: t.Branch, refs: refs}).write(own); err != nil {
 		return err
 	}
-	if err := copyIndex(own, c.gitDir()); err != nil {
+	if err := copyIndex(own, c.GitDir()); err != nil {
 		return err
 	}
 	return files.Put(c.stateFile(), state{Commit: t.content(), Setup: s.Setup})
@@ -170,10 +173,10 @@ func (c Checkout) create(ctx context.Context, t Target) error {
 	if err := files.RemoveAll(c.Root); err != nil {
 		return err
 	}
-	if err := errors.Join(os.MkdirAll(c.Dir(), 0o700), gitDir{mirror: c.Mirror, head: "host"}.write(c.gitDir())); err != nil {
+	if err := errors.Join(os.MkdirAll(c.Dir(), 0o700), gitDir{mirror: c.Mirror, head: "host"}.write(c.GitDir())); err != nil {
 		return err
 	}
-	return readTree(ctx, gitIn(c.Dir(), c.gitDir(), nil), t)
+	return readTree(ctx, gitIn(c.Dir(), c.GitDir(), nil), t)
 }
 
 func (c Checkout) update(ctx context.Context, t Target) error {
@@ -185,8 +188,6 @@ func (c Checkout) update(ctx context.Context, t Target) error {
 }
 
 func readTree(ctx context.Context, g git.Cmd, t Target) error {
-	// No workers means one for each core, which git uses from a hundred files up.
-	g.Env = append(g.Env, "GIT_CONFIG_COUNT=1", "GIT_CONFIG_KEY_0=checkout.workers", "GIT_CONFIG_VALUE_0=0")
 	_, err := g.Run(ctx, "read-tree", "--reset", "-u", t.content())
 	return err
 }

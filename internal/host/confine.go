@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 
+	"drover/herdr"
 	"drover/internal/sandbox"
 )
 
@@ -39,14 +41,13 @@ func (h *Host) checkSandbox(ctx context.Context) error {
 }
 
 // confine returns the prefix that runs a command in the sandbox, with what spec
-// lists, the toolchains and the mirror's objects. Without the sandbox it is empty.
-func (t task) confine(spec sandbox.Spec) ([]string, error) {
+// lists, the tools and the mirror's objects. Without the sandbox it is empty.
+func (t task) confine(spec sandbox.Spec, tools sandbox.Tools) ([]string, error) {
 	if !t.cfg.Sandbox {
 		return nil, nil
 	}
-	tools := t.tools()
 	spec.ReadOnly = slices.Concat(spec.ReadOnly, tools.ReadOnly, []string{filepath.Join(t.mirror(), "objects")})
-	spec.Hidden = append(slices.Clone(tools.Hidden), string(t.cfg.Home))
+	spec.Hidden = slices.Concat(tools.Hidden, herdr.PrivatePaths(), []string{string(t.cfg.Home)})
 	// These may lie outside the home, in a folder that is visible.
 	for _, file := range []string{t.cfg.GitHub.PrivateKeyFile, t.cfg.GitHub.WebhookSecretFile, t.cfg.Notify.SecretFile, t.cfg.TypeSafe.KeyFile} {
 		spec.Hidden = append(spec.Hidden, t.cfg.Home.Path(file))
@@ -58,8 +59,10 @@ func (t task) confine(spec sandbox.Spec) ([]string, error) {
 	return prefix, nil
 }
 
-func (t task) confineGit(dir, other string) ([]string, error) {
-	return t.confine(sandbox.Spec{Dir: dir, Writable: []string{dir, other}})
+// gitTools is the toolchain of git alone. Each folder that a sandbox shows slows its start.
+func gitTools() sandbox.Tools {
+	program, _ := exec.LookPath("git") // running it will say if it is missing
+	return sandbox.Toolchains([]string{"PATH=" + filepath.Dir(program), "HOME=" + os.Getenv("HOME")})
 }
 
 // confineRepo is confine for what a repository or an agent chooses to run in
@@ -72,7 +75,7 @@ func (j job) confineRepo(spec sandbox.Spec) ([]string, error) {
 			spec.ReadOnly = append(spec.ReadOnly, j.cfg.Home.Path(mount.Path))
 		}
 	}
-	return j.confine(spec)
+	return j.confine(spec, j.tools())
 }
 
 // writable lists what a repository's commands write besides their checkout and HOME.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"time"
 
 	"drover/engine"
@@ -15,6 +16,7 @@ import (
 	"drover/internal/launcher"
 	"drover/internal/mailbox"
 	"drover/internal/run"
+	"drover/internal/sandbox"
 )
 
 // task is a task's place under the home's work folder:
@@ -58,7 +60,11 @@ const (
 )
 
 func (t task) checkout(name string) checkout.Checkout {
-	return checkout.Checkout{Root: t.path(name), Mirror: t.mirror(), Confine: t.confineGit}
+	co := checkout.Checkout{Root: t.path(name), Mirror: t.mirror()}
+	co.Confine = sync.OnceValues(func() ([]string, error) {
+		return t.confine(sandbox.Spec{Dir: co.Dir(), Writable: []string{co.Dir(), co.GitDir()}}, gitTools())
+	})
+	return co
 }
 
 // job is one run on this host.
