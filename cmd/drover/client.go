@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -35,7 +36,11 @@ func (g *globals) remote(run func(session) error) func(*cobra.Command, []string)
 		if err != nil {
 			return err
 		}
-		return run(session{client, cmd.Context(), cmd, cmd.OutOrStdout(), args})
+		err = run(session{client, cmd.Context(), cmd, cmd.OutOrStdout(), args})
+		if errors.Is(err, control.ErrInvalid) {
+			return usageError{err}
+		}
+		return err
 	}
 }
 

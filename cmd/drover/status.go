@@ -165,9 +165,28 @@ func printTask(w io.Writer, t control.Detail) {
 		fmt.Fprintln(w)
 		quoted(w, "", t.Output)
 	}
-	if len(t.Runs) > 0 {
-		rows = [][]string{{"RUN", "ROLE", "AGENT", "RESULT", "SPENT"}}
-		for _, r := range t.Runs {
+	printPlanItems(w, t.Plan)
+	printRuns(w, t.Runs)
+}
+
+func printPlanItems(w io.Writer, items []control.PlanItem) {
+	for _, item := range items {
+		line := fmt.Sprintf("Sub-issue %s: %s", item.ID, item.Title)
+		if item.Issue != 0 {
+			line += fmt.Sprintf(" (#%d, %s)", item.Issue, cmp.Or(item.Status, engine.StatusWaiting))
+		}
+		if len(item.DependsOn) > 0 {
+			line += ", after " + strings.Join(item.DependsOn, ", ")
+		}
+		fmt.Fprint(w, "\n", text.Line(line), "\n")
+		quoted(w, "", item.Body)
+	}
+}
+
+func printRuns(w io.Writer, runs []control.Run) {
+	if len(runs) > 0 {
+		rows := [][]string{{"RUN", "ROLE", "AGENT", "RESULT", "SPENT"}}
+		for _, r := range runs {
 			agent := r.Agent
 			if r.Host != "" {
 				agent += " on " + r.Host

@@ -68,7 +68,7 @@ func (c *Control) key(ctx context.Context, ref Ref) (engine.Key, error) {
 		id, err := c.repoID(ctx, ref.Repo)
 		return engine.Key{RepoID: id, Issue: ref.Issue}, err
 	}
-	tasks, err := c.Store.Tasks(ctx, store.Filter{Issue: ref.Issue, Limit: 2})
+	tasks, err := c.Store.Numbered(ctx, ref.Issue)
 	switch {
 	case err != nil:
 		return engine.Key{}, err

@@ -96,6 +96,15 @@ func (c *Control) Get(ctx context.Context, ref Ref) (Detail, error) {
 	}
 	detail := describe(task)
 	detail.Pending = pending
+	for _, item := range task.Plan.Items {
+		var body []byte
+		if item.Issue == 0 {
+			if body, err = c.Store.Blob(ctx, item.Body); err != nil {
+				return Detail{}, err
+			}
+		}
+		detail.Plan = append(detail.Plan, PlanItem{item.ID, item.Title, string(body), item.DependsOn, item.Issue, item.Status})
+	}
 	if task.Workflow != "" {
 		detail.Workflow, err = c.Store.Workflow(ctx, task.Workflow)
 	}

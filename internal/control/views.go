@@ -77,6 +77,7 @@ type Detail struct {
 	Commands []engine.Verb `json:"commands"` // those that apply now
 	Runs     []Run         `json:"runs,omitzero"`
 	Steering []Steering    `json:"steering,omitzero"`
+	Plan     []PlanItem    `json:"plan,omitzero"`
 	History  []Move        `json:"history,omitzero"`
 
 	// Task and Workflow are for views in this process. Workflow may be nil.
@@ -112,6 +113,16 @@ type Steering struct {
 	Stored       time.Time `json:"stored_at"`
 	Delivered    time.Time `json:"delivered_at,omitzero"`
 	Acknowledged time.Time `json:"acknowledged_at,omitzero"`
+}
+
+// PlanItem is a sub-issue of a task's plan.
+type PlanItem struct {
+	ID        string        `json:"id"`
+	Title     string        `json:"title"`
+	Body      string        `json:"body,omitzero"` // until it has an issue
+	DependsOn []string      `json:"depends_on,omitzero"`
+	Issue     int           `json:"issue,omitzero"`
+	Status    engine.Status `json:"status,omitzero"`
 }
 
 // Move is a transition that a task made.

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,14 +14,15 @@ import (
 
 // Comment renders a task's one comment. The workflow is nil if the task has none.
 // It shows no running clock and no count that grows during a run, because each
-// change to it is a write to GitHub.
-func Comment(t engine.Task, wf *workflow.Workflow, host config.Budgets) string {
+// change to it is a write to GitHub. While a plan awaits approval, planTexts are
+// its items' bodies, in order: accepting the plan approves them too.
+func Comment(t engine.Task, wf *workflow.Workflow, host config.Budgets, planTexts ...string) string {
 	var p page
 	p.add(Marker)
 	p.addf("### %s %s", symbol(t), inline(Headline(t)))
 	p.add(whereabouts(t))
 	p.add(situation(t)...)
-	p.add(plan(t)...)
+	p.add(plan(t, planTexts)...)
 	p.add(steering(t.Steering), receipt(t), history(t.History))
 	if wf != nil {
 		host.Task = tighter(host.Task, wf.Policies.Budget)
@@ -62,10 +64,12 @@ func whereabouts(t engine.Task) string {
 // situation says why a task ended, or what it waits for and who can unblock it.
 func situation(t engine.Task) []string {
 	var p page
-	if t.Phase == engine.PhaseEnded {
+	switch {
+	case t.Outcome == engine.OutcomeMerged:
+		p.add(aftermath(t))
+	case t.Phase == engine.PhaseEnded:
 		p.add(phrase(sentence(t.Reason)), detail(t), aftermath(t))
-	}
-	if t.Phase == engine.PhaseReady {
+	case t.Phase == engine.PhaseReady:
 		p.add("This is a dry run, so the last click is yours. Until then, Drover goes on fixing red checks, conflicts and review feedback.")
 	}
 	p.add(list(Waits(t), wait))
@@ -149,9 +153,9 @@ func receipt(t engine.Task) string {
 	if t.Outcome != engine.OutcomeMerged || r.Commit == "" {
 		return ""
 	}
-	seals := make([]string, len(r.Seals))
-	for i, seal := range latest(r.Seals) {
-		seals[i] = digest(seal)
+	var seals []string
+	for _, seal := range latest(r.Seals) {
+		seals = append(seals, digest(seal))
 	}
 	var rows [][]string
 	for _, row := range [][]string{
@@ -161,13 +165,13 @@ func receipt(t engine.Task) string {
 		{"Checks", cmp.Or(codes(r.Checks), "none ran")},
 		{"Reviewed by", inline(strings.Join(r.Reviewers, ", "))},
 		{"Accepted by", cmp.Or(name(r.AcceptedBy), "the merge gate")},
-		{"Sealed runs", strings.TrimSpace(strings.Join(seals, " "))},
+		{"Sealed runs", strings.Join(seals, " ")},
 	} {
 		if row[1] != "" {
 			rows = append(rows, row)
 		}
 	}
-	return table(rows, func(row []string) []string { return row }, "Receipt", "")
+	return table(rows, slices.Clone, "Receipt", "")
 }
 
 func codes(names []string) string {
@@ -196,30 +200,22 @@ func spending(t engine.Task, budgets config.Budgets) string {
 	if t.Usage == (engine.Usage{}) && budgets == (config.Budgets{}) {
 		return ""
 	}
-	limits := func(spent string, limit func(workflow.Budget) (string, bool)) []string {
-		cells := []string{spent}
-		for _, b := range []workflow.Budget{budgets.Task, budgets.Day} {
-			if s, set := limit(b); set {
-				cells = append(cells, s)
-			} else {
-				cells = append(cells, "none")
-			}
-		}
-		return cells
-	}
+	task, day := budgets.Task, budgets.Day
 	rows := [][]string{
-		append([]string{"Agent time"}, limits(Duration(t.Usage.Time), func(b workflow.Budget) (string, bool) { return Duration(time.Duration(b.Time)), b.Time > 0 })...),
-		append([]string{"Tokens"}, limits(Tokens(t.Usage.Tokens), func(b workflow.Budget) (string, bool) { return Tokens(b.Tokens), b.Tokens > 0 })...),
+		{"Agent time", inline(Duration(t.Usage.Time)), limit(time.Duration(task.Time), Duration), limit(time.Duration(day.Time), Duration)},
+		{"Tokens", Tokens(t.Usage.Tokens), limit(task.Tokens, Tokens), limit(day.Tokens, Tokens)},
 	}
 	if t.Repo.Private {
-		rows = append(rows, append([]string{"Cost"}, limits(Cost(t.Usage), func(b workflow.Budget) (string, bool) { return dollars(b.Cost), b.Cost > 0 })...))
+		rows = append(rows, []string{"Cost", inline(Cost(t.Usage)), limit(task.Cost, dollars), limit(day.Cost, dollars)})
 	}
-	return folded("Spending: "+plural(len(t.Runs), "run"), table(rows, func(row []string) []string {
-		for i := range row {
-			row[i] = inline(row[i])
-		}
-		return row
-	}, "", "Spent", "Limit per task", "Limit per day"))
+	return folded("Spending: "+plural(len(t.Runs), "run"), table(rows, slices.Clone, "", "Spent", "Limit per task", "Limit per day"))
+}
+
+func limit[N ~int64 | ~float64](bound N, format func(N) string) string {
+	if bound == 0 {
+		return "none"
+	}
+	return inline(format(bound))
 }
 
 func tighter(a, b workflow.Budget) workflow.Budget {

@@ -33,7 +33,7 @@ const (
 // maxItems bounds a list or a table.
 const maxItems = 40
 
-const omitted = "_Some of this did not fit. `drover log` has all of it._"
+const omitted = "_Some of this did not fit. `drover status` and `drover log` have all of it._"
 
 // page is a Markdown document. Its blocks stand alone, so one that does not fit
 // can be left out without breaking the others.

@@ -15,7 +15,7 @@ var statusSymbols = map[engine.Status]string{
 }
 
 // plan shows a split into sub-issues: what there is to approve, and then how far each has come.
-func plan(t engine.Task) []string {
+func plan(t engine.Task, texts []string) []string {
 	items := t.Plan.Items
 	if len(items) == 0 {
 		return nil
@@ -30,7 +30,16 @@ func plan(t engine.Task) []string {
 		}
 		label = fmt.Sprintf("Plan: %d of %d done, accepted by %s", done, len(items), name(t.Plan.AcceptedBy))
 	}
-	return []string{join("**"+label+"**", quote(prose(t.Plan.Summary))), planGraph(items), list(items, planItem)}
+	blocks := []string{join("**"+label+"**", quote(prose(t.Plan.Summary))), planGraph(items), list(items, planItem)}
+	for i, body := range texts[:min(len(texts), len(items))] {
+		blocks = append(blocks, folded(fmt.Sprintf("The text of sub-issue %d", i+1), join(code(items[i].ID), quote(planText(body)))))
+	}
+	return blocks
+}
+
+// planText is an item's body, the same where it is approved and where it is filed.
+func planText(body string) string {
+	return text.Prose(text.Cut(body, maxPage/2))
 }
 
 func planItem(item engine.PlanItem) string {
@@ -41,6 +50,11 @@ func planItem(item engine.PlanItem) string {
 	line := code(item.ID) + " " + inline(item.Title)
 	if len(item.DependsOn) > 0 {
 		line += ", after " + codes(item.DependsOn)
+	}
+	for _, scope := range item.Terms.Scopes {
+		if len(scope.Allow) > 0 {
+			line += ", within " + codes(scope.Allow)
+		}
 	}
 	if len(item.Terms.Verify) > 0 {
 		line += ", verified by " + codes(item.Terms.Verify)
@@ -78,6 +92,6 @@ func planGraph(items []engine.PlanItem) string {
 // SubIssue renders the issue for an item of a task's plan, given the item's text.
 func SubIssue(parent engine.Task, item engine.PlanItem, body string) (issueTitle, issueBody string) {
 	var p page
-	p.add(text.Prose(text.Cut(body, maxPage/2)))
+	p.add(planText(body))
 	return title(item.Title), p.render(fmt.Sprintf("<sub>Part of #%d, whose plan %s accepted.</sub>", parent.Issue, name(parent.Plan.AcceptedBy)))
 }
