@@ -159,7 +159,7 @@ func (r *Reader) provenText(ctx context.Context, task engine.Task, e engine.Labe
 		}
 	}
 	repo := r.GitHub.Repo(task.Repo)
-	if err := repo.Query(ctx, query, task.Issue, &data); err != nil {
+	if err := repo.Query(ctx, query, github.Object{"number": task.Issue}, &data); err != nil {
 		return issueText{}, false, err
 	}
 	// The events are read second, so that they cover the title that was read.

@@ -17,6 +17,15 @@ import (
 
 // Snapshot implements runner.Reader.
 func (r *Reader) Snapshot(ctx context.Context, task engine.Task, wf *workflow.Workflow, depth engine.Depth) (*engine.Snapshot, error) {
+	seen, err := r.look(ctx, task, wf, depth)
+	if err == nil && task.Open() && !seen.Issue.Open && seen.PR != nil && seen.PR.Open {
+		// A merge between the two reads would look like an issue that a person closed.
+		return r.look(ctx, task, wf, depth)
+	}
+	return seen, err
+}
+
+func (r *Reader) look(ctx context.Context, task engine.Task, wf *workflow.Workflow, depth engine.Depth) (*engine.Snapshot, error) {
 	s := &snapshot{Reader: r, task: task, repo: r.GitHub.Repo(task.Repo), seen: engine.Snapshot{Depth: depth}}
 	if wf != nil {
 		s.policies = wf.Policies

@@ -1,6 +1,7 @@
 package github
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -126,19 +127,22 @@ func ListIn[Page, T any](ctx context.Context, c *Client, path string, items func
 func (c *Client) GraphQL(ctx context.Context, query string, variables map[string]any, out any) error {
 	answer := struct {
 		Data   any
-		Errors []struct{ Type, Message string }
+		Errors []struct {
+			Type, Message string
+			Extensions    struct{ Code string }
+		}
 	}{Data: out}
 	body := map[string]any{"query": query, "variables": variables}
 	if err := c.Do(ctx, http.MethodPost, c.app.Host.GraphQL, body, &answer); err != nil || len(answer.Errors) == 0 {
 		return err
 	}
 	e := &Error{Call: "GraphQL", Message: answer.Errors[0].Message}
-	switch answer.Errors[0].Type {
+	switch cmp.Or(answer.Errors[0].Type, answer.Errors[0].Extensions.Code) {
 	case "NOT_FOUND":
 		e.Status = http.StatusNotFound
 	case "FORBIDDEN":
 		e.Status = http.StatusForbidden
-	case "UNPROCESSABLE":
+	case "UNPROCESSABLE", "undefinedField":
 		e.Status = http.StatusUnprocessableEntity
 	case "RATE_LIMITED":
 		e.wait = time.Minute

@@ -42,10 +42,10 @@ func (r Repo) Post(ctx context.Context, path string, body, out any) error {
 	return r.Do(ctx, http.MethodPost, path, body, out)
 }
 
-// Query runs a GraphQL query with the variables $owner, $name and $number.
-func (r Repo) Query(ctx context.Context, query string, number int, out any) error {
-	owner, name, _ := strings.Cut(r.address.Name, "/")
-	return r.GraphQL(ctx, query, Object{"owner": owner, "name": name, "number": number}, out)
+// Query runs a GraphQL query with $owner and $name added to its variables.
+func (r Repo) Query(ctx context.Context, query string, variables Object, out any) error {
+	variables["owner"], variables["name"], _ = strings.Cut(r.address.Name, "/")
+	return r.GraphQL(ctx, query, variables, out)
 }
 
 // User is an account. Its login is empty if it was deleted.
@@ -230,6 +230,6 @@ func (r Repo) QueueEntry(ctx context.Context, number int) (QueueEntry, error) {
 	var data struct {
 		Repository struct{ PullRequest QueueEntry }
 	}
-	err := r.Query(ctx, query, number, &data)
+	err := r.Query(ctx, query, Object{"number": number}, &data)
 	return data.Repository.PullRequest, err
 }

@@ -62,8 +62,9 @@ func (r Repo) Branch(ctx context.Context, name string) (Branch, error) {
 			Commit     struct{ SHA string }
 			Protection protection
 		}
-		rules                  []rule
-		noRulesets, noClassics string
+		rules                    []rule
+		queue                    bool
+		noRulesets, noProtection string
 	)
 	g, gctx := errgroup.WithContext(ctx)
 	g.Go(func() (err error) {
@@ -75,8 +76,12 @@ func (r Repo) Branch(ctx context.Context, name string) (Branch, error) {
 		if err != nil || !branch.Protection.Enabled {
 			return err
 		}
+		g.Go(func() (err error) {
+			queue, err = r.hasQueue(gctx, branch.Name)
+			return err
+		})
 		err = r.Do(gctx, http.MethodGet, r.Path("/branches/%s/protection", branch.Name), nil, &branch.Protection)
-		return unread(err, &noClassics, "branch protection")
+		return unread(err, &noProtection, "branch protection")
 	})
 	if err := g.Wait(); err != nil {
 		return Branch{}, err
@@ -85,7 +90,8 @@ func (r Repo) Branch(ctx context.Context, name string) (Branch, error) {
 		return r.Branch(ctx, branch.Name)
 	}
 	combined := combine(branch.Protection, rules)
-	for _, why := range []string{noRulesets, noClassics} {
+	combined.Queue = combined.Queue || queue
+	for _, why := range []string{noRulesets, noProtection} {
 		if why != "" {
 			combined.Unread = append(combined.Unread, why)
 		}
@@ -97,6 +103,20 @@ func (r Repo) Branch(ctx context.Context, name string) (Branch, error) {
 		return own
 	})
 	return Branch{name, branch.Commit.SHA, combined}, nil
+}
+
+// hasQueue finds the merge queue of classic protection, which REST does not show.
+func (r Repo) hasQueue(ctx context.Context, branch string) (bool, error) {
+	const query = `query($owner: String!, $name: String!, $branch: String!) {
+		repository(owner: $owner, name: $name) { mergeQueue(branch: $branch) { id } } }`
+	var data struct {
+		Repository struct{ MergeQueue *struct{} }
+	}
+	err := r.Query(ctx, query, Object{"branch": branch}, &data)
+	if Refused(err) { // a server or a plan without queues
+		return false, nil
+	}
+	return data.Repository.MergeQueue != nil, err
 }
 
 func unread(err error, why *string, what string) error {
