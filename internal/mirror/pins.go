@@ -2,16 +2,21 @@ package mirror
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 )
 
 const (
 	pinRefs = "refs/drover/tasks/"
 	// maxPacks is how many packs may gather before they are combined.
 	maxPacks = 50
+	// abandoned is longer than any git command may run.
+	abandoned = time.Hour
 )
 
 func pinsOf(issue int) string { return fmt.Sprintf("%s%d/", pinRefs, issue) }
@@ -47,16 +52,26 @@ func (m *Mirror) Unpin(ctx context.Context, issue int, branch string) error {
 	return err
 }
 
-// Tidy combines small packs once there are many. It keeps every object.
+// Tidy combines small packs once there are many, and removes those that never
+// arrived whole. It keeps every object.
 func (m *Mirror) Tidy(ctx context.Context) error {
-	packs, err := filepath.Glob(filepath.Join(m.dir, "objects", "pack", "*.pack"))
-	if err != nil || len(packs) <= maxPacks {
-		return err
-	}
 	if !m.tidying.TryLock() {
 		return nil
 	}
 	defer m.tidying.Unlock()
+
+	dir, packs := filepath.Join(m.dir, "objects", "pack"), 0
+	entries, err := os.ReadDir(dir)
+	for _, e := range entries {
+		if strings.HasSuffix(e.Name(), ".pack") {
+			packs++
+		} else if info, _ := e.Info(); strings.HasPrefix(e.Name(), "tmp_") && info != nil && time.Since(info.ModTime()) > abandoned {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, e.Name())))
+		}
+	}
+	if err != nil || packs <= maxPacks {
+		return err
+	}
 	_, err = m.git(ctx, "repack", "-d", "-q", "-n", "--geometric=2", "--no-write-bitmap-index")
 	return err
 }

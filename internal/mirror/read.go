@@ -3,8 +3,10 @@ package mirror
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"strconv"
 	"strings"
 
@@ -27,9 +29,6 @@ type Entry struct {
 	Mode   Mode
 	Object string
 }
-
-// Regular reports whether the entry is a plain file.
-func (e Entry) Regular() bool { return strings.HasPrefix(string(e.Mode), "100") }
 
 // List returns the files at or under paths, or with none all of a commit's.
 func (m *Mirror) List(ctx context.Context, commit string, paths ...string) ([]Entry, error) {
@@ -55,11 +54,27 @@ func (m *Mirror) ReadFile(ctx context.Context, commit, path string, limit int64)
 	file, ok := files[path]
 	switch {
 	case !ok:
-		return nil, fmt.Errorf("%s: %w", path, ErrNotFound)
+		return nil, m.whyMissing(ctx, commit, path)
 	case file.Size > limit:
 		return nil, runner.Final(fmt.Errorf("%s has %d bytes, and the limit is %d", path, file.Size, limit))
 	}
 	return file.Data, nil
+}
+
+// whyMissing tells a file that does not exist from one that git cannot read,
+// which cat-file reports alike. A lost workflow must not pass for an absent one.
+func (m *Mirror) whyMissing(ctx context.Context, commit, path string) error {
+	if fs.ValidPath(path) {
+		info, err := fs.Lstat(m.FS(ctx, commit, 0), path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		if err == nil && info.Mode().IsRegular() {
+			m.suspect.Store(true)
+			return fmt.Errorf("the mirror of %s cannot read %s", m.repo.Name, path)
+		}
+	}
+	return fmt.Errorf("%s: %w", path, ErrNotFound)
 }
 
 // Blob is a file's content. Data is nil if Size is over the reader's limit.
@@ -72,8 +87,7 @@ type Blob struct {
 func (m *Mirror) ReadFiles(ctx context.Context, commit string, limit int64, paths ...string) (map[string]Blob, error) {
 	var names, asked []string
 	for _, path := range paths {
-		// git would read these as two names, or as relative to its own folder.
-		if !strings.ContainsAny(path, "\r\n") && !strings.HasPrefix(path, "./") && !strings.HasPrefix(path, "../") {
+		if fs.ValidPath(path) && !strings.ContainsAny(path, "\r\n") { // git reads a name a line
 			names, asked = append(names, commit+":"+path), append(asked, path)
 		}
 	}
@@ -119,8 +133,7 @@ func (m *Mirror) blobs(ctx context.Context, names []string, limit int64, visit f
 			visit(i, b)
 		}
 	}
-	// git reports an object that it cannot read as missing, and says why on stderr.
-	_, err := io.Copy(io.Discard, in)
+	_, err := io.Copy(io.Discard, in) // waits for git's exit status
 	return err
 }
 

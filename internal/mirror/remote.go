@@ -78,6 +78,9 @@ func (m *Mirror) Ensure(ctx context.Context, commits ...string) error {
 }
 
 func (m *Mirror) missing(ctx context.Context, commits []string) ([]string, error) {
+	if len(commits) == 0 {
+		return nil, nil
+	}
 	for _, commit := range commits {
 		if !objectID.MatchString(commit) {
 			return nil, runner.Final(fmt.Errorf("%q is not a commit id", commit))
@@ -86,7 +89,7 @@ func (m *Mirror) missing(ctx context.Context, commits []string) ([]string, error
 	out, err := m.run(ctx, lines(commits...), "cat-file", "--batch-check=%(objectname)")
 	var missing []string
 	for line := range strings.SplitSeq(out, "\n") {
-		if commit, ok := strings.CutSuffix(line, " missing"); ok && commit != "" {
+		if commit, ok := strings.CutSuffix(line, " missing"); ok {
 			missing = append(missing, commit)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 // error hints at damage.
 func (m *Mirror) notice(err error) error {
 	if said(err, "corrupt", "is empty", "inflate:", "unable to unpack", "unable to read", "failed to read",
-		"bad object", "bad tree", "bad config", "packfile", "index file", "broken", "unresolved delta",
+		"bad object", "bad tree", "not a tree object", "could not get object info", "bad config", "packfile", "index file", "broken", "unresolved delta",
 		"did not receive expected object", "did not send all necessary", "not a git repository") {
 		m.suspect.Store(true)
 	}

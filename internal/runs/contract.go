@@ -41,7 +41,7 @@ func (s *session) freeze(ctx context.Context) (map[string][]byte, error) {
 		return nil, fmt.Errorf("the approved text: %w", err)
 	}
 	in := s.terms(string(body))
-	c := contract{Title: s.task.Approval.Title, Started: s.order.Started, SignOff: s.workflow.Policies.SignOff}
+	c := contract{Title: s.cut(s.task.Approval.Title, maxTitle), Started: s.order.Started, SignOff: s.workflow.Policies.SignOff}
 
 	g, reading := errgroup.WithContext(ctx)
 	g.Go(func() error { return s.readRepo(reading, &in) })

@@ -67,7 +67,7 @@ func (s *session) judge(ctx context.Context, req run.Request, bundle io.Reader) 
 		return result, repairf("A command gives its verdict by its output or exit status, not by finish.")
 	}
 	// A request that follows a handover is the agent's answer to it.
-	if err := s.handOver(ctx, append(req.Acks, s.handed...)); err != nil {
+	if err := s.handOver(ctx, slices.Concat(req.Acks, s.handed)); err != nil {
 		return result, err
 	}
 	if ask := strings.TrimSpace(req.Ask); ask != "" {
@@ -174,7 +174,7 @@ func (s *session) plan(ctx context.Context, source string) (engine.Plan, error) 
 
 // message words the commit of a run.
 func (s *session) message(title, summary string) mirror.Message {
-	subject := cmp.Or(text.Title(s.cut(title, maxTitle)), text.Title(s.cut(s.c.Title, maxTitle)), fmt.Sprintf("Work on issue %d", s.task.Issue))
+	subject := cmp.Or(text.Title(s.cut(title, maxTitle)), text.Title(s.c.Title), fmt.Sprintf("Work on issue %d", s.task.Issue))
 	return mirror.Message{
 		Text: subject + "\n\n" + text.CommitBody(s.cut(summary, maxSummary)),
 		By:   s.c.Author, At: s.c.Started, SignOff: s.c.SignOff,

@@ -11,7 +11,9 @@ import (
 type shape struct {
 	kind     string
 	prefixes []string
-	rest     *regexp.Regexp // anchored after the prefix
+	// rest is anchored after the prefix. To keep the search linear, it must not
+	// read far past later prefixes and then fail.
+	rest *regexp.Regexp
 }
 
 var shapes = sync.OnceValue(func() []shape {
@@ -34,9 +36,9 @@ var shapes = sync.OnceValue(func() []shape {
 		s("an npm token", "npm_", `[A-Za-z0-9]{36}\b`),
 		s("a PyPI token", "pypi-AgE", `[\w-]{50,}`),
 		s("a Hugging Face token", "hf_", `[A-Za-z]{34}\b`),
-		s("a signed web token", "eyJ", `[\w-]{10,500}\.eyJ[\w-]{10,}\.[\w-]{40,}`),
+		s("a signed web token", "eyJ", `[A-Za-z0-9]{10,}\.eyJ[\w-]{10,}\.[\w-]{40,}`),
 		// The key's body counts even if its last line was cut off.
-		s("a private key", "-----BEGIN", `[A-Z ]{1,20}PRIVATE KEY(?: BLOCK)?-----(?:\s|\\[rn]|[\w-]+: .*\n)*`+
+		s("a private key", "-----BEGIN", `[A-Z ]{1,20}PRIVATE KEY(?: BLOCK)?-----(?:\s*[\w-]+: .{0,80}\n){0,4}(?:\s|\\[rn])*`+
 			`[A-Za-z0-9+/]{40,}=*(?:(?:\s|\\[rn])+[A-Za-z0-9+/=]+)*(?:(?:\s|\\[rn])*-----END[A-Z ]+-----)?`),
 	}
 })

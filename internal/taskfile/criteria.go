@@ -11,6 +11,7 @@ import (
 	mdtext "github.com/yuin/goldmark/text"
 
 	"drover/engine/workflow"
+	"drover/internal/secrets"
 	"drover/internal/text"
 )
 
@@ -28,7 +29,7 @@ var (
 // but an item such as "`make test` passes" is mapped if that is among commands.
 func Criteria(given []workflow.Criterion, issue string, commands []string) []workflow.Criterion {
 	all := slices.Clone(given)
-	for _, item := range acceptanceItems([]byte(text.Visible(issue))) {
+	for _, item := range acceptanceItems([]byte(secrets.Redact(text.Visible(issue)))) {
 		c := workflow.Criterion{Text: text.Cut(item, maxCriterion)}
 		if m := passes.FindStringSubmatch(item); m != nil && slices.Contains(commands, m[1]) {
 			c.Command = m[1]

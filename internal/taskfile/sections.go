@@ -95,7 +95,7 @@ func (p *page) round() {
 
 	var findings []string
 	for _, v := range p.Verdicts {
-		lines := []string{v.Verdict + ": " + v.Summary}
+		lines := []string{strings.TrimPrefix(v.Verdict+": "+v.Summary, ": ")}
 		for _, f := range v.Findings {
 			lines = append(lines, "- "+place(f.Path, f.Line)+f.Message)
 		}
