@@ -27,8 +27,6 @@ type Launch struct {
 	// RunDir holds the task file. The agent reads it and cannot write it.
 	RunDir  string `json:"run_dir"`
 	Mailbox string `json:"mailbox"`
-	// Output is the file that receives a headless run's standard output.
-	Output string `json:"output,omitempty"`
 	// ConfigDir belongs to one task and role, and is the agent's HOME. Prepare
 	// removes everything from it but the agent's sessions.
 	ConfigDir string `json:"config_dir"`

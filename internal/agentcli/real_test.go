@@ -10,13 +10,16 @@ import (
 
 	"drover/internal/agentcli"
 	"drover/internal/agentcli/modeltest"
+	"drover/internal/backend"
 )
 
 func TestRealAgentWorksAndResumes(t *testing.T) {
 	eachReal(t, func(t *testing.T, b *bench) {
 		write(t, b.path("AGENTS.md"), "The mascot is a heron.")
 		b.launch.Kickoff = "First kickoff."
-		first := b.run(modeltest.Commands("echo one > file", "echo two >> file && git add -A"))
+		first := b.run(modeltest.Steps(
+			modeltest.Reply{Write: b.path("file"), Text: "one"},
+			modeltest.Reply{Command: "echo two >> file && git add -A"}))
 		if got := read(t, b.path("file")); got != "one\ntwo\n" || !exists(b.path(".git/index")) {
 			t.Fatalf("the commands left %q: %q", got, b.last().Results)
 		}
@@ -28,6 +31,10 @@ func TestRealAgentWorksAndResumes(t *testing.T) {
 		}
 		b.wantUsage(3)
 		if b.launch.Interactive {
+			b.await("herdr to see an idle agent", func(agentcli.Status) bool {
+				activity, _ := b.backend.Activity(t.Context(), b.job)
+				return activity == backend.Idle
+			})
 			must(t, b.backend.Type(t.Context(), b.job, "Typed line."))
 			b.await("a typed turn", func(s agentcli.Status) bool {
 				return strings.Contains(b.last().Prompt, "Typed line.") && len(b.last().Results) == 2 && s.TurnEnded
@@ -73,8 +80,16 @@ func TestRealAgentKeepsToItsTools(t *testing.T) {
 		write(t, program, "#!/bin/sh\necho \"$@\" > "+shellQuote(b.launch.Mailbox+"/request"))
 		b.launch.Finish = program + " agent finish"
 		b.launch.AllowedTools = []string{"Read", "Bash(touch:*)"}
-		b.run(modeltest.Commands("touch allowed", "mkdir refused", "touch second && mkdir chained", b.launch.Finish+" --summary 'All is well.'"))
-		for name, want := range map[string]bool{"allowed": true, "refused": false, "chained": false} {
+		write(t, b.launch.RunDir+"/task.md", "Count the herons.")
+		b.run(modeltest.Steps([]modeltest.Reply{
+			{Read: b.launch.RunDir + "/task.md"}, {Write: b.path("written"), Text: "no"},
+			{Command: "touch allowed"}, {Command: "mkdir refused"}, {Command: "touch second && mkdir chained"},
+			{Command: b.launch.Finish + " --summary 'All is well.'"},
+		}...))
+		if results := b.last().Results; len(results) == 0 || !strings.Contains(results[0], "herons") {
+			t.Errorf("the task file was not read: %q", results)
+		}
+		for name, want := range map[string]bool{"allowed": true, "written": false, "refused": false, "chained": false} {
 			if exists(b.path(name)) != want {
 				t.Errorf("%s exists = %t: %q", name, !want, b.last().Results)
 			}

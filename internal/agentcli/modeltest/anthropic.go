@@ -34,7 +34,7 @@ func (anthropic) parse(body []byte) (c conversation, shell string, err error) {
 			case block.Type == "text" && message.Role == "assistant":
 				c = conversation{}
 			case message.Role == "user":
-				c.prompt += block.Text
+				c.say(block.Text)
 			}
 		}
 	}
@@ -43,10 +43,21 @@ func (anthropic) parse(body []byte) (c conversation, shell string, err error) {
 
 func (anthropic) answer(w http.ResponseWriter, _ *http.Request, id, shell string, reply Reply) {
 	block, delta, stop := object{"type": "text", "text": ""}, object{"type": "text_delta", "text": reply.Text}, "end_turn"
-	if reply.Command != "" {
-		block = object{"type": "tool_use", "id": "toolu_" + id, "name": shell, "input": object{}}
-		delta = object{"type": "input_json_delta", "partial_json": encode(object{"command": reply.Command, "description": "Next step"})}
-		stop = "tool_use"
+	call := func(tool string, input object) {
+		block = object{"type": "tool_use", "id": "toolu_" + id, "name": tool, "input": object{}}
+		delta, stop = object{"type": "input_json_delta", "partial_json": encode(input)}, "tool_use"
+	}
+	read, write, path := "Read", "Write", "file_path"
+	if shell == "bash" { // opencode
+		read, write, path = "read", "write", "filePath"
+	}
+	switch {
+	case reply.Command != "":
+		call(shell, object{"command": reply.Command, "description": "Next step"})
+	case reply.Read != "":
+		call(read, object{path: reply.Read})
+	case reply.Write != "":
+		call(write, object{path: reply.Write, "content": reply.Text + "\n"})
 	}
 	stream(w,
 		object{"type": "message_start", "message": object{

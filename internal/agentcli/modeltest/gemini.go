@@ -39,7 +39,7 @@ func (gemini) parse(body []byte) (c conversation, shell string, err error) {
 			case message.Role == "model" && part.Text != "":
 				c = conversation{}
 			default:
-				c.prompt += part.Text
+				c.say(part.Text)
 			}
 		}
 	}
@@ -52,6 +52,10 @@ func (gemini) answer(w http.ResponseWriter, r *http.Request, _, shell string, re
 	switch {
 	case reply.Command != "":
 		part = object{"functionCall": object{"name": shell, "args": object{"command": reply.Command}}}
+	case reply.Read != "":
+		part = object{"functionCall": object{"name": "read_file", "args": object{"file_path": reply.Read}}}
+	case reply.Write != "":
+		part = object{"functionCall": object{"name": "write_file", "args": object{"file_path": reply.Write, "content": reply.Text + "\n"}}}
 	case !streaming: // the CLI asks which model should do the work
 		part = object{"text": encode(object{"complexity_reasoning": "Scripted.", "complexity_score": 1})}
 	}

@@ -31,19 +31,22 @@ type Request struct {
 	Body string
 	// Credential is the key or token that it came with.
 	Credential string
-	// Prompt is the user's text since the model last ended a turn.
+	// Prompt is the user's text in the turn that is under way.
 	Prompt string
-	// Results are the outputs of the commands since then, oldest first, as the
+	// Results are the outputs of the commands in that turn, oldest first, as the
 	// agent worded them.
 	Results []string
 }
 
-// Reply is the model's next step: a failure, else a shell command, else a text
-// that ends the turn.
+// Reply is the model's next step: a failure, a shell command, a call of the
+// agent's own tool for reading or for writing a file, or else a text that ends
+// the turn.
 type Reply struct {
 	Failure Failure
 	Resets  time.Time // when a UsageLimit ends, in the formats that can say so
 	Command string
+	Read    string // an absolute path
+	Write   string // the absolute path of a new file, which gets Text as one line
 	Text    string
 }
 
@@ -55,19 +58,6 @@ const (
 	UsageLimit   Failure = http.StatusTooManyRequests
 	ExpiredLogin Failure = http.StatusUnauthorized
 )
-
-// Script decides the next step. Calls may be concurrent.
-type Script func(Request) Reply
-
-// Commands is a Script that runs the commands in order and then ends the turn.
-func Commands(commands ...string) Script {
-	return func(r Request) Reply {
-		if len(r.Results) < len(commands) {
-			return Reply{Command: commands[len(r.Results)]}
-		}
-		return Reply{Text: "Done."}
-	}
-}
 
 // Server is a running model.
 type Server struct {
@@ -164,6 +154,15 @@ func (s *Server) handler(f format) http.HandlerFunc {
 type conversation struct {
 	prompt  string
 	results []string
+}
+
+// say adds a user's text. After a command it begins a new turn, as when a run
+// that was cut short is resumed, unless it is a tagged note of the agent's own.
+func (c *conversation) say(text string) {
+	if trimmed := strings.TrimSpace(text); len(c.results) > 0 && trimmed != "" && trimmed[0] != '<' {
+		*c = conversation{}
+	}
+	c.prompt += text
 }
 
 type object = map[string]any

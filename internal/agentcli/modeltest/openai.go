@@ -27,12 +27,12 @@ func (openAI) parse(body []byte) (c conversation, shell string, err error) {
 	}
 	for _, item := range request.Input {
 		switch {
-		case item.Type == "function_call_output":
+		case item.Type == "function_call_output", item.Type == "custom_tool_call_output":
 			c.results = append(c.results, item.Output.text())
 		case item.Role == "assistant":
 			c = conversation{}
 		case item.Role == "user":
-			c.prompt += item.Content.text()
+			c.say(item.Content.text())
 		}
 	}
 	return c, shell, nil
@@ -40,6 +40,13 @@ func (openAI) parse(body []byte) (c conversation, shell string, err error) {
 
 func (openAI) answer(w http.ResponseWriter, _ *http.Request, id, shell string, reply Reply) {
 	item := object{"type": "message", "id": "msg_" + id, "role": "assistant", "content": []object{{"type": "output_text", "text": reply.Text}}}
+	if reply.Read != "" { // Codex reads through its shell
+		reply.Command = "cat " + strconv.Quote(reply.Read)
+	}
+	if reply.Write != "" {
+		patch := "*** Begin Patch\n*** Add File: " + reply.Write + "\n+" + reply.Text + "\n*** End Patch"
+		item = object{"type": "custom_tool_call", "call_id": "call_" + id, "name": "apply_patch", "input": patch}
+	}
 	if reply.Command != "" {
 		item = object{
 			"type": "function_call", "call_id": "call_" + id, "name": shell,
