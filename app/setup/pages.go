@@ -67,7 +67,7 @@ func (w *wizard) routes() http.Handler {
 }
 
 func (w *wizard) page(d draft, err error) page {
-	p := page{Stage: 1, Draft: d, Config: w.Home.ConfigFile(), CanLogin: w.Terminal != nil && d.Machine.Agent != customAgent}
+	p := page{Stage: 1, Draft: d, Config: w.Home.ConfigFile(), CanLogin: w.hasTerminal() && d.Machine.Agent != customAgent}
 	if err != nil {
 		p.Errors = strings.Split(err.Error(), "\n")
 	}
@@ -164,6 +164,6 @@ func (w *wizard) retry(rw http.ResponseWriter, r *http.Request) {
 		w.present(rw, chosen, err)
 		return
 	}
-	w.order(r.PostForm.Has("login") && w.Terminal != nil)
+	w.order(r.PostForm.Has("login") && w.hasTerminal())
 	goHome(rw, r)
 }

@@ -156,7 +156,7 @@ func (a *attempt) login(ctx context.Context) doctor.Finding {
 	ended := make(chan error, 1)
 	go func() { // reading a terminal does not end with ctx
 		ended <- agentcli.Find(name, a.cfg.Agents[name].Command).Login(ctx, a.Home.Login(name),
-			agentcli.Terminal{In: a.Terminal, Out: a.Out, Environ: os.Environ()})
+			agentcli.Terminal{In: a.In, Out: a.Out, Environ: os.Environ()})
 	}()
 	select {
 	case err := <-ended:

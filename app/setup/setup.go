@@ -15,7 +15,10 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/term"
+
 	"drover/internal/config"
+	"drover/internal/control"
 )
 
 // farewell is how long a browser gets to fetch the last page.
@@ -26,9 +29,9 @@ type Options struct {
 	Home config.Home
 	// Out gets the URL to open, and each step's result.
 	Out io.Writer
-	// Terminal is the input of an agent's login. Without it, the page asks the
-	// operator to run `drover login`.
-	Terminal io.Reader
+	// In is the input of an agent's login. Unless it is a terminal, the page
+	// asks the operator to run `drover login` instead.
+	In io.Reader
 
 	// Listen and Admin replace the default ports. The pages are served on Admin.
 	Listen, Admin string
@@ -60,6 +63,11 @@ func Run(ctx context.Context, o Options) (config.Config, error) {
 	if err := os.MkdirAll(string(o.Home), 0o700); err != nil {
 		return config.Config{}, err
 	}
+	unlock, err := control.LockHome(o.Home)
+	if err != nil {
+		return config.Config{}, err
+	}
+	defer unlock() //nolint:errcheck // whoever next takes the lock would say so
 	defaults := config.Defaults(o.Home)
 	o.APIURL = cmp.Or(o.APIURL, os.Getenv("DROVER_API_URL"), defaults.GitHub.APIURL)
 	o.Smee, o.Patience = cmp.Or(o.Smee, "https://smee.io"), cmp.Or(o.Patience, 30*time.Second)
@@ -127,6 +135,11 @@ func (w *wizard) order(login bool) {
 			w.orders <- login
 		}
 	})
+}
+
+func (w *wizard) hasTerminal() bool {
+	f, isFile := w.In.(*os.File)
+	return isFile && term.IsTerminal(int(f.Fd()))
 }
 
 func (w *wizard) current() draft {

@@ -3,11 +3,13 @@ package main
 import (
 	"errors"
 	"io"
+	"io/fs"
 	"log/slog"
 
 	"github.com/spf13/cobra"
 
 	"drover/app"
+	"drover/app/setup"
 	"drover/internal/config"
 	"drover/internal/secrets"
 )
@@ -24,6 +26,9 @@ func serveCommand(g *globals) *cobra.Command {
 				return err
 			}
 			cfg, err := config.Load(home)
+			if errors.Is(err, fs.ErrNotExist) {
+				cfg, err = setup.Run(cmd.Context(), setup.Options{Home: home, Out: cmd.OutOrStdout(), In: cmd.InOrStdin()})
+			}
 			if err != nil {
 				return err
 			}

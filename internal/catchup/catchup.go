@@ -45,6 +45,8 @@ type Receiver struct {
 	bell chan struct{}
 	// pace bounds the passes, whoever rings the bell.
 	pace *rate.Limiter
+	// grew is when a pass last found something new, and passed when the last one began.
+	grew, passed time.Time
 
 	mu       sync.Mutex
 	caughtUp chan struct{}
@@ -57,7 +59,7 @@ type Receiver struct {
 func New(o Options) *Receiver {
 	return &Receiver{
 		Options: o, bell: make(chan struct{}, 1), pace: rate.NewLimiter(rate.Every(2*time.Second), 20),
-		caughtUp: make(chan struct{}), handled: map[string]time.Time{}, awaited: map[string]time.Time{},
+		grew: time.Now(), caughtUp: make(chan struct{}), handled: map[string]time.Time{}, awaited: map[string]time.Time{},
 	}
 }
 

@@ -43,8 +43,13 @@ func (r *Receiver) pass(ctx context.Context) error {
 	if err := r.Store.Memo(ctx, markMemo, &last); err != nil {
 		return err
 	}
-	next := mark{Newest: last.Newest, Read: time.Now().Truncate(time.Hour)}
-	listed, err := r.list(ctx, last.Newest.Add(-overlap))
+	began := time.Now()
+	next := mark{Newest: last.Newest, Read: began.Truncate(time.Hour)}
+	after := last.Newest
+	if r.passed.Sub(r.grew) < overlap { // once it has settled, an idle pass is one call
+		after = after.Add(-overlap)
+	}
+	listed, err := r.list(ctx, after)
 	if err != nil {
 		return err
 	}
@@ -60,9 +65,10 @@ func (r *Receiver) pass(ctx context.Context) error {
 	for _, d := range listed {
 		r.setHandled(d.GUID, d.At)
 		if d.At.After(next.Newest) {
-			next.Newest = d.At
+			next.Newest, r.grew = d.At, time.Now()
 		}
 	}
+	r.passed = began
 	r.forgetHandled(next.Newest.Add(-overlap))
 	if next.Newest.Equal(last.Newest) && next.Read.Equal(last.Read) {
 		return nil
@@ -70,13 +76,13 @@ func (r *Receiver) pass(ctx context.Context) error {
 	return r.Store.SetMemo(ctx, markMemo, next)
 }
 
-// list returns the deliveries since a time, oldest first.
-func (r *Receiver) list(ctx context.Context, since time.Time) (listed []registration.Delivery, err error) {
+// list returns the deliveries after a time, oldest first.
+func (r *Receiver) list(ctx context.Context, after time.Time) (listed []registration.Delivery, err error) {
 	for d, err := range registration.Deliveries(ctx, r.App) {
 		if err != nil {
 			return nil, err
 		}
-		if d.At.Before(since) || len(listed) == maxListed {
+		if !d.At.After(after) || len(listed) == maxListed {
 			break
 		}
 		listed = append(listed, d)
