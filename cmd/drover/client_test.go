@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/creack/pty"
+
 	"drover/app/api"
 	"drover/internal/control"
 	"drover/internal/control/controltest"
@@ -180,4 +182,19 @@ func TestBackupRebuildAndVerify(t *testing.T) {
 	h.expect("verify acme/api#1", 0, "the hash chain holds")
 	h.check(os.Remove(filepath.Join(h.Home.Evidence(), task.Runs[1].ID, evidence.Transcript)))
 	h.expect("verify acme/api#1", 1, "ALTERED", "transcript.txt was removed")
+}
+
+func TestWatchRedrawsWithinTheTerminal(t *testing.T) {
+	keyboard, screen, err := pty.Open()
+	if err != nil {
+		t.Skip("no pseudo-terminal:", err)
+	}
+	defer keyboard.Close()
+	defer screen.Close()
+	if err := pty.Setsize(screen, &pty.Winsize{Rows: 3, Cols: 80}); err != nil {
+		t.Fatal(err)
+	}
+	if frame := asFrame(screen, "one\ntwo\nthree\n"); !strings.HasPrefix(frame, "\x1b[H") || !strings.Contains(frame, "two") || strings.Contains(frame, "three") {
+		t.Errorf("%q", frame)
+	}
 }

@@ -1,6 +1,7 @@
 package control_test
 
 import (
+	"syscall"
 	"testing"
 	"time"
 
@@ -35,11 +36,20 @@ func BenchmarkLargeStore(b *testing.B) {
 		"get number": func() error { return errOf(d.Get(b.Context(), control.Ref{Issue: 7})) },
 	} {
 		b.Run(name, func(b *testing.B) {
+			before := cpuTime()
 			for b.Loop() {
 				if err := read(); err != nil {
 					b.Fatal(err)
 				}
 			}
+			b.ReportMetric((cpuTime()-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
 		})
 	}
+}
+
+// cpuTime, unlike the clock, holds on a busy machine.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
