@@ -42,7 +42,7 @@ func (w *watch) checkOnAgent(ctx context.Context) error {
 	}
 	if files.Exists(w.file(pausedFile)) { // a person is in charge
 		w.silence, w.idleness = silence{}, silence{}
-		return nil
+		return w.keepFrozen(ctx)
 	}
 	if refusal, refused := w.refusal(status); refused {
 		return w.end(refusal)
@@ -71,6 +71,19 @@ func (w *watch) checkOnAgent(ctx context.Context) error {
 		return w.end(ending{Status: engine.RunFailed, Reason: fmt.Sprintf("the run showed no activity for %s", limit)})
 	}
 	return nil
+}
+
+// keepFrozen catches a headless run that was paused before its launcher started.
+func (w *watch) keepFrozen(ctx context.Context) error {
+	_, release, err := w.turns.take(ctx, w.file(pausedFile))
+	if err != nil {
+		return err
+	}
+	defer release()
+	if w.backend().Interactive() || !files.Exists(w.file(pausedFile)) {
+		return nil
+	}
+	return w.folder().Pause(true)
 }
 
 // idleFor is how long the agent has sat at its prompt. The agent's own word

@@ -29,6 +29,20 @@ func BenchmarkRun(b *testing.B) {
 	}
 }
 
+// BenchmarkStop times Stop on a sandboxed agent that ignores SIGTERM.
+func BenchmarkStop(b *testing.B) {
+	f := newFixture(b, confined)
+	for b.Loop() {
+		b.StopTimer()
+		c := f.contract(`trap '' TERM; echo up; sleep 600`)
+		f.begin(c)
+		f.awaitScreen(c, "up")
+		b.StartTimer()
+		_, err := f.Stop(b.Context(), c)
+		must(b, err)
+	}
+}
+
 // BenchmarkCheckout compares a task's first checkout of 50,000 files with git's own.
 func BenchmarkCheckout(b *testing.B) {
 	f := newFixture(b, confined)

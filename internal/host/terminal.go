@@ -87,8 +87,16 @@ func gist(screen string) string {
 // A paused run is neither reminded nor stopped by the watchdog.
 func (h *Host) Pause(ctx context.Context, c run.Contract, paused bool) error {
 	j, err := h.job(c)
-	if err != nil || j.ending() || files.Exists(j.file(pausedFile)) == paused {
+	if err != nil {
 		return err
+	}
+	ctx, release, err := h.turns.take(ctx, j.file(pausedFile))
+	if err != nil {
+		return err
+	}
+	defer release()
+	if j.ending() || files.Exists(j.file(pausedFile)) == paused {
+		return nil
 	}
 	activity, err := j.backend().Activity(ctx, j.placement())
 	switch {

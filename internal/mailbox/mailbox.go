@@ -16,8 +16,8 @@ import (
 	"drover/internal/run"
 )
 
+// The most that the host reads, in bytes.
 const (
-	// MaxRequest and MaxBundle are the most that the host reads, in bytes.
 	MaxRequest = 1 << 20
 	MaxBundle  = 1 << 30
 )

@@ -14,7 +14,9 @@ import (
 // Pending returns the number of the first request that has no reply, and
 // whether that request has arrived. Numbers start at 1.
 func (b Box) Pending() (n int, arrived bool) {
-	for n = 1; files.Exists(b.replyFile(n)); n++ {
+	n = 1
+	for files.Exists(b.replyFile(n)) {
+		n++
 	}
 	return n, files.Exists(b.requestFile(n))
 }
