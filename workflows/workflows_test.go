@@ -96,7 +96,7 @@ func TestRefusals(t *testing.T) {
 		"a.md is empty":          naming("a.md", ".github/a.md", "\n"),
 		"the limit is 65536":     naming("a.md", ".github/a.md", strings.Repeat("x", workflow.MaxPromptBytes+1)),
 		"rename this file":       repo(".github/drover.yaml", "extends: default"),
-		`did you mean "default"`: repo(workflows.RepoFile, "extends: defualt"),
+		`did you mean "default"`: repo(workflows.RepoFile, "extends: Default"),
 		"add the missing name":   repo(workflows.RepoFile, ""),
 	} {
 		w, problems, err := workflows.FromRepo(files)

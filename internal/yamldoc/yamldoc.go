@@ -70,6 +70,7 @@ func Parse(file string, data []byte) *Doc {
 			return d
 		case err != nil:
 			d.libraryError(Syntax, err.Error())
+			d.blamePasting(data)
 		case blank(document.Content[0]):
 		case seen:
 			d.add(Syntax, document.Line, "a second document starts here; remove the ---")
@@ -78,6 +79,19 @@ func Parse(file string, data []byte) *Doc {
 		}
 	}
 	return d
+}
+
+// blamePasting points at what copying from a web page leaves behind, which the
+// library's message would not name.
+func (d *Doc) blamePasting(data []byte) {
+	for mark, advice := range map[string]string{
+		"\u00a0":  "this line has a no-break space; type a plain one",
+		"```yaml": "remove the Markdown fence around the YAML",
+	} {
+		if before, _, found := bytes.Cut(data, []byte(mark)); found {
+			d.add(Syntax, bytes.Count(before, []byte("\n"))+1, advice)
+		}
+	}
 }
 
 var libraryMessage = regexp.MustCompile(`^(?:yaml: )?(?:line (\d+): )?(.*)`)

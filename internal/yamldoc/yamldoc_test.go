@@ -46,6 +46,8 @@ func TestRefusals(t *testing.T) {
 		{"a: [*/x]", "quote a value that starts with *"},
 		{"a: !keep", "quote a value that starts with !"},
 		{"a: { cost: 1,5 }", `"5" has no value`},
+		{"n: 1\ns:\u00a0x\nb: 1", "f:2: this line has a no-break space"},
+		{"```yaml\nn: 1\n```", "f:1: remove the Markdown fence"},
 		{"[a]: 1", "a key must be text"},
 		{"<<: 1", "<< takes a map"},
 		{"s: caf\xe9 x", "save the file as UTF-8"},
