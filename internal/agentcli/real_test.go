@@ -178,7 +178,7 @@ func TestRealAgentReportsTheUsageLimitOfItsLogin(t *testing.T) {
 }
 
 func TestRealAgentReportsAnExpiredLogin(t *testing.T) {
-	eachReal(t, func(t *testing.T, b *bench) {
+	eachReal(t, func(_ *testing.T, b *bench) {
 		b.start(func(modeltest.Request) modeltest.Reply { return modeltest.Reply{Failure: modeltest.ExpiredLogin} })
 		b.await("the refusal", func(s agentcli.Status) bool { return s.LoginExpired })
 	})
