@@ -8,18 +8,18 @@ import (
 
 // usage gives each command's argument and what it does.
 var usage = map[engine.Verb]struct{ argument, does string }{
-	engine.Cancel:     {"", "Stops the task and its agent. The work is kept."},
-	engine.Retry:      {"[guidance]", "Restarts a stopped task where it stopped, with fresh caps."},
-	engine.Steer:      {"TEXT", "Tells the running agent something. With none running, it starts a fix round."},
-	engine.Answer:     {"TEXT", "Answers the agent's question or dialog."},
-	engine.Pause:      {"", "Holds the task, so that a person can take over."},
-	engine.Resume:     {"", "Hands a paused task back."},
-	engine.Accept:     {"", "Approves the plan, the start or the commit that awaits a person."},
-	engine.Reject:     {"REASON", "Turns down what awaits approval, and says why."},
-	engine.Revert:     {"", "Opens a pull request that undoes the merge."},
-	engine.Pack:       {"PATH", "Makes a plan of the pack in that folder of the default branch."},
-	engine.ShowStatus: {"", "Says where the task stands."},
-	engine.Help:       {"", "Lists the commands."},
+	engine.Cancel:     {"", "Stop the task and its agent, and keep its work."},
+	engine.Retry:      {"[guidance]", "Restart a stopped task where it stopped, with fresh caps."},
+	engine.Steer:      {"TEXT", "Tell the running agent something, or with none running start a fix round."},
+	engine.Answer:     {"TEXT", "Answer the agent's question or dialog."},
+	engine.Pause:      {"", "Hold the task, so that a person can take over."},
+	engine.Resume:     {"", "Hand a paused task back."},
+	engine.Accept:     {"", "Approve the plan, the start or the commit that awaits a person."},
+	engine.Reject:     {"REASON", "Turn down what awaits approval, and say why."},
+	engine.Revert:     {"", "Open a pull request that undoes the merge."},
+	engine.Pack:       {"PATH", "Make a plan of the pack in that folder of the default branch."},
+	engine.ShowStatus: {"", "Say where the task stands."},
+	engine.Help:       {"", "List the commands."},
 }
 
 // Describe says in plain text what a command does.
