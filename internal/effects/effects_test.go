@@ -262,3 +262,21 @@ func TestCreatePlan(t *testing.T) {
 		Parent: 1, Root: 40, Depth: 2, After: []int{2}, Terms: engine.Terms{Scopes: append(task.Lineage.Terms.Scopes, narrower.Scopes...)},
 	}})
 }
+
+func TestShowWhatPeopleApprove(t *testing.T) {
+	w := newWorld(t, nil)
+	task, pull := w.TaskWithPull()
+	task.Runs[0].Lesson = "Run make first"
+	task.Plan.Items = []engine.PlanItem{{ID: "a", Title: "First", Body: task.Approval.Body}}
+	task.Holds = []engine.Hold{{Kind: engine.HoldPlan}}
+	for range 2 {
+		w.Must(w.performer.Show(t.Context(), task, workflows.Default()))
+	}
+	if comment := w.Repo.Issue(task.Issue).Comments()[0].Body; !strings.Contains(comment, "Steps") {
+		t.Errorf("the plan's text is not in:\n%s", comment)
+	}
+	if body := pull.State().Body; !strings.Contains(body, "Run make first") {
+		t.Errorf("the lesson is not in:\n%s", body)
+	}
+	equal(t, len(w.Server.Calls("PATCH *")), 1)
+}

@@ -54,7 +54,11 @@ func (p *Performer) rewrite(ctx context.Context, memo, body string, write func(i
 }
 
 func (p *Performer) showComment(ctx context.Context, task engine.Task, wf *workflow.Workflow) error {
-	repo, body := p.GitHub.Repo(task.Repo), report.Comment(task, wf, p.Config.Budget)
+	proposal, err := p.proposedTexts(ctx, task.Plan)
+	if err != nil {
+		return err
+	}
+	repo, body := p.GitHub.Repo(task.Repo), report.Comment(task, wf, p.Config.Budget, proposal...)
 	edit := func(id int64) error {
 		return repo.Do(ctx, http.MethodPatch, repo.Path("/issues/comments/%d", id), github.Object{"body": body}, nil)
 	}
@@ -77,6 +81,21 @@ func (p *Performer) showComment(ctx context.Context, task engine.Task, wf *workf
 		err = repo.Post(ctx, repo.Path("/issues/%d/comments", task.Issue), github.Object{"body": body}, &created)
 		return created.ID, err
 	})
+}
+
+// proposedTexts returns the texts that accepting a plan would approve.
+func (p *Performer) proposedTexts(ctx context.Context, plan engine.Plan) (texts []string, _ error) {
+	if plan.AcceptedBy != "" {
+		return nil, nil
+	}
+	for _, item := range plan.Items {
+		text, err := p.Store.Blob(ctx, item.Body)
+		if err != nil {
+			return nil, err
+		}
+		texts = append(texts, string(text))
+	}
+	return texts, nil
 }
 
 func (p *Performer) showPullRequest(ctx context.Context, task engine.Task) error {

@@ -41,11 +41,12 @@ func (r *Reader) look(ctx context.Context, task engine.Task, wf *workflow.Workfl
 	})
 	s.base = sync.OnceValues(func() (github.Branch, error) { return s.readBase(ctx) })
 
-	reads := []read{s.readIssue}
-	if task.PR.Number == 0 {
-		reads = append(reads, s.readDefaultBranch)
-	} else {
-		reads = append(reads, s.readPullRequest)
+	var reads []read
+	switch {
+	case task.PR.Number == 0:
+		reads = []read{s.readIssue, s.readDefaultBranch}
+	case task.Open() || task.Landing.Commit == "": // nothing that happens to either can undo a merge
+		reads = []read{s.readIssue, s.readPullRequest}
 	}
 	if task.Open() && task.Status() == engine.StatusWaiting && task.Plan.AcceptedBy == "" {
 		reads = append(reads, s.readBlockers)

@@ -28,6 +28,7 @@ func (t *tokens) token(ctx context.Context, refused *string) (string, error) {
 	if t.minter == nil || refused != nil && *refused == t.last {
 		signer := t.signer
 		t.minter, t.last = ghinstallation.NewFromAppsTransport(&signer, t.installation), ""
+		t.minter.InstallationTokenOptions = &gogithub.InstallationTokenOptions{} // or it sends null
 	}
 	minter := t.minter
 	t.mu.Unlock()

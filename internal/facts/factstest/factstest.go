@@ -2,6 +2,8 @@
 package factstest
 
 import (
+	"context"
+	"os"
 	"testing"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"drover/internal/facts"
 	"drover/internal/github"
 	"drover/internal/githubtest"
+	"drover/internal/githubtest/contract"
 	"drover/internal/mirror"
 	"drover/internal/routing"
 	"drover/store"
@@ -28,10 +31,16 @@ type World struct {
 	t *testing.T
 }
 
-// New returns a World whose repository starts with files.
+// New returns a World whose repository starts with files. Where GitHub's OpenAPI
+// description is at hand, the test's calls must also agree with it.
 func New(t *testing.T, files githubtest.Files) *World {
 	t.Helper()
 	w := &World{Server: githubtest.New(t), t: t}
+	t.Cleanup(func() {
+		if calls := w.Server.Calls(); len(calls) > 0 && os.Getenv(contract.Variable) != "" {
+			w.Must(contract.Validate(context.Background(), calls))
+		}
+	})
 	w.Repo = w.Server.CreateRepo("acme/widgets", githubtest.RepoOptions{
 		Files: files, Writers: []string{"alice", "bob"}, Settings: githubtest.Settings{UnknownReads: -1},
 	})
