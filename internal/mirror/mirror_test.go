@@ -257,7 +257,7 @@ func TestOverlay(t *testing.T) {
 	ov := got(m.Overlay(ctx, head, inherit, moved, true))
 	equal(t, "overlay", ov, mirror.Overlay{Commit: ov.Commit, Conflicts: []string{"a"}, MergesBase: true})
 	equal(t, "files", content(t, m, ov.Commit, "draft")+content(t, m, ov.Commit, "new"), "dn")
-	equal(t, "what was under the inherited commit", len(got(m.List(ctx, ov.Commit, "dropped"))), 0)
+	equal(t, "what was under the inherited commit", len(got(m.ReadFiles(ctx, ov.Commit, 10, "dropped"))), 0)
 	equal(t, "markers", got(m.Unresolved(ctx, head, ov.Commit)), []string{"a"})
 
 	ov = got(m.Overlay(ctx, head, resolved, moved, false))

@@ -30,20 +30,6 @@ type Entry struct {
 	Object string
 }
 
-// List returns the files at or under paths, or with none all of a commit's.
-func (m *Mirror) List(ctx context.Context, commit string, paths ...string) ([]Entry, error) {
-	out, err := m.git(ctx, append([]string{"ls-tree", "-r", "-z", "--end-of-options", commit}, paths...)...)
-	if err != nil {
-		return nil, err
-	}
-	var entries []Entry
-	for _, field := range fields(out) {
-		info, path, _ := strings.Cut(field, "\t") // mode, type and id
-		entries = append(entries, Entry{path, Mode(info[:len(Absent)]), info[strings.LastIndexByte(info, ' ')+1:]})
-	}
-	return entries, nil
-}
-
 // ReadFile returns a file at a commit, or ErrNotFound. It follows links that
 // stay in the repository. A file of more than limit bytes is a final error.
 func (m *Mirror) ReadFile(ctx context.Context, commit, path string, limit int64) ([]byte, error) {

@@ -71,11 +71,29 @@ func TestARestartDuringVerificationLosesNothing(t *testing.T) {
 	equal(t, "result", []any{r.Start, f.changes(r)}, []any{f.base, files{"fix": "launched\n"}})
 }
 
+func TestAnAgentOutlivesARestartAndGetsSteeringThatCouldNotBeTold(t *testing.T) {
+	f := newFixture(t)
+	order := f.order(`echo launched >>fix; pause work; finish || finish`)
+	f.runUntil(order, "work")
+	f.restart()
+
+	steering := engine.Steering{ID: 1, Remark: engine.Remark{By: "ann", Text: "Use tabs."}}
+	f.task.Steering = append(f.task.Steering, steering)
+	f.record(engine.Command{Verb: engine.Steer})
+	event, err := f.Perform(t.Context(), f.job(engine.SteerAgent{Run: order.ID, Steering: steering}))
+	equal(t, "telling a headless agent", []any{event, err}, []any{nil, nil})
+
+	f.signal(order, "work")
+	r := f.run(order, engine.RunFinished)
+	equal(t, "result", []any{r.Steered, f.changes(r)}, []any{[]int{1}, files{"fix": "launched\n"}})
+	contains(t, f.sealed(r, evidence.Transcript), "Use tabs.")
+}
+
 func TestWhatCannotRunIsRefusedByName(t *testing.T) {
 	f := newFixture(t)
 	for want, added := range map[string]files{
-		"git submodules (lib)":         {"lib": mirrortest.Submodule},
-		"Git LFS (art/.gitattributes)": {"art/.gitattributes": "*.psd filter=lfs diff=lfs\r\n"},
+		"submodules": {"lib": mirrortest.Submodule, ".gitmodules": "[submodule \"lib\"]\n"},
+		"Git LFS":    {"art/.gitattributes": "*.psd filter=lfs diff=lfs\r\n"},
 	} {
 		f.Commit("trunk", added, f.base)
 		contains(t, f.run(f.order(`finish`), engine.RunFailed).Reason, want)

@@ -1,12 +1,9 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"path"
-	"regexp"
-	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,7 +14,7 @@ import (
 
 const (
 	recentTitles = 8
-	maxRepoFile  = 1 << 20
+	maxTemplate  = 1 << 20
 )
 
 // readRepo fixes the commits that the run works with, and reads what the task
@@ -33,11 +30,6 @@ func (s *session) readRepo(ctx context.Context, in *taskfile.Input) error {
 	}
 	var g errgroup.Group
 	g.Go(func() error {
-		found, err := s.survey(ctx, m, c.BaseCommit)
-		in.Template, in.Titles = found.template, found.titles
-		return err
-	})
-	g.Go(func() error {
 		o, err := m.Overlay(ctx, c.Start, s.order.Inherit, c.BaseCommit, s.order.Brief.Conflict && !s.decides())
 		if err != nil {
 			return err
@@ -45,7 +37,9 @@ func (s *session) readRepo(ctx context.Context, in *taskfile.Input) error {
 		c.Overlay, c.MergesBase, in.Conflicts = o.Commit, o.MergesBase, o.Conflicts
 		return m.Pin(ctx, s.task.Issue, c.BaseCommit, c.Start, c.Overlay)
 	})
-	if s.decides() && c.Start != c.BaseCommit {
+	if !s.decides() {
+		g.Go(func() error { return readConventions(ctx, m, in) })
+	} else if c.Start != c.BaseCommit {
 		g.Go(func() error { return s.readChange(ctx, m, in) })
 	}
 	return g.Wait()
@@ -96,61 +90,24 @@ func (s *session) readChange(ctx context.Context, m *mirror.Mirror, in *taskfile
 	return err
 }
 
-// survey is what is worth knowing of a commit of the base.
-type survey struct {
-	commit   string
-	template string
-	titles   []string
-}
-
-var (
-	prTemplate = regexp.MustCompile(`(?i)^(\.github/|docs/)?pull_request_template(\.md|\.txt)?$`)
-	usesLFS    = regexp.MustCompile(`(?m)^[ \t]*[^#\s].*\sfilter=lfs\b`)
-)
-
-// survey refuses a repository that a checkout would hold only part of. It lists
-// every file, so its answer is kept until the base moves.
-func (s *session) survey(ctx context.Context, m *mirror.Mirror, commit string) (survey, error) {
-	if kept, ok := s.surveys.Load(s.task.RepoID); ok && kept.(survey).commit == commit {
-		return kept.(survey), nil
-	}
-	found := survey{commit: commit}
-	entries, err := m.List(ctx, commit)
-	if err != nil {
-		return found, err
-	}
-	var wanted []string
-	for _, e := range entries {
-		switch name := path.Base(e.Path); {
-		case e.Mode == mirror.Submodule:
-			return found, unsupported("git submodules", e.Path)
-		case name == ".gitattributes", strings.HasPrefix(strings.ToLower(name), "pull_request") && prTemplate.MatchString(e.Path):
-			wanted = append(wanted, e.Path)
+// readConventions reads how the repository words its pull requests and commits.
+func readConventions(ctx context.Context, m *mirror.Mirror, in *taskfile.Input) error {
+	var templates []string
+	for _, dir := range []string{".github/", "", "docs/"} {
+		for _, name := range []string{"pull_request_template.md", "PULL_REQUEST_TEMPLATE.md", "PULL_REQUEST_TEMPLATE"} {
+			templates = append(templates, dir+name)
 		}
 	}
-	files, err := m.ReadFiles(ctx, commit, maxRepoFile, wanted...)
+	files, err := m.ReadFiles(ctx, in.Contract.BaseCommit, maxTemplate, templates...)
 	if err != nil {
-		return found, err
+		return err
 	}
-	for _, name := range wanted {
-		switch data := files[name].Data; {
-		case path.Base(name) == ".gitattributes" && usesLFS.Match(data):
-			return found, unsupported("Git LFS", name)
-		case found.template == "" && prTemplate.MatchString(name):
-			found.template = string(data)
-		}
+	for _, name := range templates {
+		in.Template = cmp.Or(in.Template, string(files[name].Data))
 	}
-	commits, err := m.Log(ctx, commit, recentTitles)
-	if err != nil {
-		return found, err
-	}
+	commits, err := m.Log(ctx, in.Contract.BaseCommit, recentTitles)
 	for _, c := range commits {
-		found.titles = append(found.titles, c.Subject())
+		in.Titles = append(in.Titles, c.Subject())
 	}
-	s.surveys.Store(s.task.RepoID, found)
-	return found, nil
-}
-
-func unsupported(feature, where string) error {
-	return runner.Final(fmt.Errorf("the repository uses %s (%s), which Drover does not support", feature, where))
+	return err
 }

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"sync"
 
 	"drover/engine"
 	"drover/engine/runner"
@@ -39,10 +38,7 @@ type Options struct {
 }
 
 // Supervisor performs the agent effects. Each is safe to repeat, also after a crash.
-type Supervisor struct {
-	opts    Options
-	surveys sync.Map // the latest survey, by repository id
-}
+type Supervisor struct{ opts Options }
 
 // New returns a Supervisor.
 func New(opts Options) *Supervisor { return &Supervisor{opts: opts} }

@@ -17,11 +17,9 @@ func (p *page) background() {
 	p.section("Comments", p.comments()...)
 	p.section("Images", p.images())
 	p.section("Lessons from earlier tasks", p.lessons())
-	if !p.decides() {
-		// A template's HTML comments are its instructions, and were merged by a writer.
-		p.section("PR template, for --summary", text.Cut(p.Template, maxTemplate))
-		p.section("Recent commits, for --title", strings.Join(p.Titles, "\n"))
-	}
+	// A template's HTML comments are its instructions, and were merged by a writer.
+	p.section("PR template, for --summary", text.Cut(p.Template, maxTemplate))
+	p.section("Recent commits, for --title", strings.Join(p.Titles, "\n"))
 }
 
 // comments keeps writers' comments first and then the oldest, as far as they fit.
