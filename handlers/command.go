@@ -14,8 +14,13 @@ import (
 	"drover/internal/text"
 )
 
-// maxVerb bounds an unknown verb, which the reply quotes.
-const maxVerb = 40
+const (
+	// maxVerb bounds an unknown verb, which the reply quotes.
+	maxVerb = 40
+	// maxLinks is the most that a comment with a command may have. Anyone can
+	// comment, and parsing takes quadratic time in links that are left open.
+	maxLinks = 200
+)
 
 var (
 	commandLine = regexp.MustCompile(`(?i)^/(drover|cancel|retry)(?:[\s\p{Zs}]|[.,:!]+(?:\s|$)|$)`)
@@ -31,7 +36,7 @@ var (
 // code or an HTML comment. Its text runs to the next command or the end.
 func ParseCommand(body string) (engine.Command, bool) {
 	body = lineEnds.Replace(strings.TrimPrefix(body, "\ufeff"))
-	if !mayCommand.MatchString(body) {
+	if !mayCommand.MatchString(body) || strings.Count(body, "](") > maxLinks {
 		return engine.Command{}, false
 	}
 	starts := commandStarts([]byte(body))

@@ -34,6 +34,7 @@ var notCommands = []string{
 	"```\n/drover cancel\n```", "~~~\n/drover cancel", "    /drover cancel", "\t/drover cancel",
 	"`/drover cancel`", "a `b\n/drover cancel\n`", "[a\n/drover cancel\n](u)",
 	"<!--\n/drover cancel\n-->", "<!--\n\n/drover cancel\n\n-->", "a <!--\n/drover cancel\n-->",
+	"/drover cancel\n\n" + strings.Repeat("[a](", maxLinks+1),
 	"<pre>\n\n/drover cancel\n\n</pre>", "<blockquote>\n\n/drover cancel\n\n</blockquote>", "a <code>\n/drover cancel\n</code>",
 }
 

@@ -151,7 +151,7 @@ func TestAgentsAreJudgedByWhetherTheyAreUsed(t *testing.T) {
 		t.Fatal(err)
 	}
 	report := checkAgents(config.Defaults(config.Home(t.TempDir())))
-	if len(report) != 2 || report[0].Status != Failure || report[1].Status != Warning || report[1].Fix != "drover login codex" {
+	if len(report) != 2 || report[0].Status != Failure || report[1].Status != Warning || !strings.Contains(report[1].Fix, "drover login codex") {
 		t.Errorf("want a missing claude and a codex with no login, got:\n%s", printed(report))
 	}
 }

@@ -82,7 +82,7 @@ func Agent(cfg config.Config, name string) Finding {
 		return Fail(subject, err.Error(), "install it on the PATH that Drover runs with, or choose another agent")
 	}
 	if err := agent.CheckLogin(cfg.Home.Login(name), os.Environ()); err != nil {
-		return Fail(subject, err.Error(), "drover login "+name)
+		return Fail(subject, "it has no login", err.Error())
 	}
 	if agent.Kind() == "" {
 		return Pass(subject, "%s", program)

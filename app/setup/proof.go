@@ -63,16 +63,16 @@ type attempt struct {
 // prove runs the steps in turn, the one that costs money last, up to the first that fails.
 func (w *wizard) prove(ctx context.Context, login bool) bool {
 	a := &attempt{wizard: w, chosen: w.current()}
-	agent, agentTitle := a.agent, "Find the agent and its login"
+	agent := step{Title: "Find the agent and its login", part: machinePart, run: a.agent}
 	if login {
-		agent, agentTitle = a.login, "Sign the agent in: continue in the terminal"
+		agent.Title, agent.Detail, agent.run = "Sign the agent in", "Continue in the terminal.", a.login
 	}
 	steps := []step{
 		{Title: "Install the App", part: noPart, run: a.install},
 		{Title: "Create the label", part: noPart, run: a.label},
 		{Title: "Receive an event", part: eventsPart, run: a.roundTrip},
 		{Title: "Start the sandbox", part: machinePart, run: func(ctx context.Context) doctor.Finding { return doctor.Sandbox(ctx, a.cfg) }},
-		{Title: agentTitle, part: machinePart, run: agent},
+		agent,
 		{Title: "Run the agent once", part: machinePart, run: func(ctx context.Context) doctor.Finding { return doctor.Prove(ctx, a.cfg) }},
 	}
 	for i := range steps {

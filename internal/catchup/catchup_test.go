@@ -162,6 +162,15 @@ func TestAPassFromBeforeAWakeDoesNotCountForIt(t *testing.T) {
 	}
 }
 
+func TestAnAppWithNoLogHoldsNothing(t *testing.T) {
+	f := newFixture(t, config.ViaWebhook)
+	f.gh.Inject(githubtest.Fault{On: listLog, Status: http.StatusNotFound})
+	f.Wake()
+	if f.once(); !closed(f.CaughtUp()) {
+		t.Error("not caught up")
+	}
+}
+
 func TestPolling(t *testing.T) {
 	f := newFixture(t, config.ViaPoll)
 	f.Events.Interval = workflow.Duration(20 * time.Millisecond)

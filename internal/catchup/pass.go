@@ -79,7 +79,10 @@ func (r *Receiver) pass(ctx context.Context) error {
 // list returns the deliveries after a time, oldest first.
 func (r *Receiver) list(ctx context.Context, after time.Time) (listed []registration.Delivery, err error) {
 	for d, err := range registration.Deliveries(ctx, r.App) {
-		if err != nil {
+		if github.Missing(err) && len(listed) == 0 { // waiting for it would hold merges for good
+			r.Log.Warn("the App has no delivery log, so missed events are lost; drover doctor says why", "err", err)
+			return nil, nil
+		} else if err != nil {
 			return nil, err
 		}
 		if !d.At.After(after) || len(listed) == maxListed {
