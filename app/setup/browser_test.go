@@ -113,7 +113,7 @@ func (o *operator) load(resp *http.Response, err error) {
 
 func (o *operator) open(address string) {
 	o.t.Helper()
-	o.load(o.browser.Get(address)) //nolint:bodyclose // load does
+	o.load(o.browser.Get(address))
 }
 
 func attribute(n *html.Node, name string) (string, bool) {
@@ -170,7 +170,7 @@ func (o *operator) click(id string, changes url.Values) {
 	action, _ := attribute(form, "action")
 	target, err := o.at.Parse(action)
 	o.must(err)
-	o.load(o.browser.PostForm(target.String(), values)) //nolint:bodyclose // load does
+	o.load(o.browser.PostForm(target.String(), values))
 }
 
 func (o *operator) sees(want string) {

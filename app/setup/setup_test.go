@@ -115,7 +115,7 @@ func TestOnlyTheOperatorsBrowserGetsIn(t *testing.T) {
 		req, err := http.NewRequestWithContext(o.ctx, c.method, origin+c.path, nil)
 		o.must(err)
 		req.Header.Set(c.header, c.value)
-		if o.load(c.client.Do(req)); o.status != c.want { //nolint:bodyclose // load does
+		if o.load(c.client.Do(req)); o.status != c.want {
 			t.Errorf("%s: status %d", name, o.status)
 		}
 	}
