@@ -227,16 +227,24 @@ func (i *Installation) selection() string {
 
 func (i *Installation) announce(action string) {
 	i.app.notify("installation", i.ID, 0, obj{
-		"action": action, "installation": i.json(), "sender": i.app.s.user(i.account),
+		"action": action, "installation": i.hookJSON(action), "sender": i.app.s.user(i.account),
 		"repositories": each(i.repos(), (*Repo).briefJSON),
 	})
 }
 
 func (i *Installation) announceRepo(action string, r *Repo) {
 	i.app.notify("installation_repositories", i.ID, 0, obj{
-		"action": action, "installation": i.json(), "sender": i.app.s.user(i.account), "requester": nil,
+		"action": action, "installation": i.hookJSON(action), "sender": i.app.s.user(i.account), "requester": nil,
 		"repository_selection": i.selection(), "repositories_added": []obj{}, "repositories_removed": []obj{},
 	}.with(obj{"repositories_" + action: []obj{r.briefJSON()}}))
+}
+
+// hookJSON has times as numbers, as GitHub's examples do for all but suspension.
+func (i *Installation) hookJSON(action string) obj {
+	if strings.HasSuffix(action, "suspend") {
+		return i.json()
+	}
+	return i.json().with(obj{"created_at": i.created.Unix(), "updated_at": i.created.Unix()})
 }
 
 func (i *Installation) json() obj {

@@ -148,7 +148,8 @@ func (r *Repo) writeRef(ref, sha string) error {
 	if sha == "" {
 		delete(r.refs, ref)
 		// Empty directories go too, or they would be in the way of later refs.
-		for ; strings.Count(ref, "/") > 1 && os.Remove(filepath.Join(r.Dir, ref)) == nil; ref = filepath.Dir(ref) {
+		for strings.Count(ref, "/") > 1 && os.Remove(filepath.Join(r.Dir, ref)) == nil {
+			ref = filepath.Dir(ref)
 		}
 		return nil
 	}

@@ -143,7 +143,7 @@ func (c *call) comment() (*Comment, error) {
 
 func (c *call) listComments() (any, error) {
 	comments := filter(c.issue.comments, func(comment *Comment) bool { return c.since(comment.Updated) })
-	return page(c, comments, (*Comment).json), nil
+	return each(page(c, comments, (*Comment).json), c.withHTML), nil
 }
 
 func (c *call) createComment() (any, error) {

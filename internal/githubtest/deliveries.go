@@ -18,7 +18,7 @@ func (c *call) getHookConfig() (any, error) {
 		config["secret"] = "********"
 	}
 	if h.url == "" {
-		config["url"] = "https://hook.invalid/"
+		delete(config, "url")
 	}
 	return config, nil
 }

@@ -28,7 +28,7 @@
 //
 // People are logins, and need no account. Their actions are not checked against
 // their roles, except a merge. A method panics if it is asked for something
-// impossible, such as a push to a branch of a repository that has no commit.
+// impossible, such as a check on a commit that does not exist.
 // All methods are safe for concurrent use, also from callbacks.
 //
 // Like GitHub, the stand-in says "mergeable": null on the first read after a

@@ -51,7 +51,7 @@ func (c *call) listIssues() (any, error) {
 	return page(c, issues, (*Issue).json), nil
 }
 
-func (c *call) getIssue() (any, error) { return c.issue.json(), nil }
+func (c *call) getIssue() (any, error) { return c.withHTML(c.issue.json()), nil }
 
 func (c *call) createIssue() (any, error) {
 	var in struct {

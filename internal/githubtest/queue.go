@@ -89,7 +89,8 @@ func (r *Repo) queueChanged() {
 	}
 	r.advancing = true
 	r.s.background(func() {
-		for len(r.queue) > 0 && r.queue[0].advance() {
+		for again := true; again && len(r.queue) > 0; {
+			again = r.queue[0].advance()
 		}
 		r.advancing = false
 	})

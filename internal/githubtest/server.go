@@ -52,18 +52,19 @@ type Server struct {
 	lastID  int64
 	skew    time.Duration
 
-	users     map[string]json.RawMessage
-	orgs      map[string]bool
-	apps      []*App
-	ci        *App // reports the checks of [Repo.Check]
-	actions   *App
-	tokens    map[string]*token
-	manifests map[string]registration // by code
-	tunnels   map[string]string
-	repos     []*Repo
-	names     map[string]*Repo // by lower-case full name, former ones too
-	issues    map[int64]*Issue
-	logs      map[string]logLink
+	users       map[string]json.RawMessage
+	orgs        map[string]bool
+	apps        []*App
+	ci          *App // reports the checks of [Repo.Check]
+	actions     *App
+	tokens      map[string]*token
+	manifests   map[string]registration // by code
+	tunnels     map[string]string
+	repos       []*Repo
+	names       map[string]*Repo // by lower-case full name, former ones too
+	issues      map[int64]*Issue
+	logs        map[string]logLink
+	attachments map[string]attachment // by path
 
 	faults  []*fault
 	replies map[string]reply // the last one for each URL, for stale reads
@@ -94,20 +95,21 @@ func Start(options Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{
-		URL:       "http://" + listener.Addr().String(),
-		options:   options,
-		dir:       dir,
-		client:    hookClient(),
-		lastID:    3_000_000_000, // past 32 bits, as GitHub's are
-		users:     map[string]json.RawMessage{},
-		orgs:      map[string]bool{},
-		tokens:    map[string]*token{},
-		manifests: map[string]registration{},
-		tunnels:   map[string]string{},
-		names:     map[string]*Repo{},
-		issues:    map[int64]*Issue{},
-		logs:      map[string]logLink{},
-		replies:   map[string]reply{},
+		URL:         "http://" + listener.Addr().String(),
+		options:     options,
+		dir:         dir,
+		client:      hookClient(),
+		lastID:      3_000_000_000, // past 32 bits, as GitHub's are
+		users:       map[string]json.RawMessage{},
+		orgs:        map[string]bool{},
+		tokens:      map[string]*token{},
+		manifests:   map[string]registration{},
+		tunnels:     map[string]string{},
+		names:       map[string]*Repo{},
+		issues:      map[int64]*Issue{},
+		logs:        map[string]logLink{},
+		attachments: map[string]attachment{},
+		replies:     map[string]reply{},
 	}
 	s.APIURL = s.URL + apiPrefix
 	s.changed = sync.NewCond(&s.mu)
@@ -126,6 +128,7 @@ func Start(options Options) (*Server, error) {
 func (s *Server) handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /_logs/{key}", s.serveLog)
+	mux.HandleFunc("GET "+attachmentPath, s.serveAttachment)
 	s.addPages(mux)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s.countRequest(1)

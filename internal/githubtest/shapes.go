@@ -126,7 +126,7 @@ func (s *Server) userFields(login string) obj {
 	return obj{
 		"login": login, "id": userID(login), "node_id": nodeID("U", userID(login)), "type": s.accountType(login),
 		"url": api, "html_url": s.URL + "/" + name, "avatar_url": s.URL + "/avatars/" + name,
-		"gravatar_id": "", "site_admin": false,
+		"gravatar_id": "", "site_admin": false, "user_view_type": "public",
 	}.withURLs(api, "events", "followers", "following", "gists", "organizations=orgs",
 		"received_events", "repos", "starred", "subscriptions")
 }
