@@ -19,7 +19,7 @@ import (
 // Files maps paths to their content, or to [Deleted].
 type Files map[string]string
 
-// Deleted, as a file's content, removes the file.
+// Deleted is the content that removes a file.
 const Deleted = "\x00deleted"
 
 const (
