@@ -24,7 +24,9 @@ import (
 	"drover/internal/facts"
 	"drover/internal/github"
 	"drover/internal/host"
+	"drover/internal/metrics"
 	"drover/internal/mirror"
+	"drover/internal/notify"
 	"drover/internal/routing"
 	"drover/internal/runs"
 	"drover/store"
@@ -54,6 +56,8 @@ type App struct {
 	handler  *handlers.Handler
 	receiver *catchup.Receiver
 	runner   *runner.Runner
+	metrics  *metrics.Metrics
+	notifier *notify.Notifier
 	closers  []func() error
 }
 
@@ -89,7 +93,12 @@ func (a *App) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if a.github, err = github.New(github.Options{AppID: cfg.GitHub.AppID, Key: key, APIURL: cfg.GitHub.APIURL}); err != nil {
+	if a.notifier, err = notify.New(cfg, a.Log); err != nil {
+		return err
+	}
+	a.metrics = metrics.New(a.Version)
+	a.github, err = github.New(github.Options{AppID: cfg.GitHub.AppID, Key: key, APIURL: cfg.GitHub.APIURL, Transport: a.metrics.GitHub(github.NewTransport())})
+	if err != nil {
 		return err
 	}
 	unlock, err := control.LockHome(cfg.Home)
@@ -119,7 +128,7 @@ func (a *App) wireRunner(ctx context.Context) error {
 	reader := facts.New(facts.Options{GitHub: a.github, Store: a.store, Mirrors: mirrors, Config: cfg, Router: routing.New(cfg, a.NoPlugins)})
 	supervisor := runs.New(runs.Options{Store: a.store, Mirrors: mirrors, Host: agents, Evidence: evidence.Archive(cfg.Home.Evidence()), GitHub: reader})
 	performer := effects.New(effects.Options{
-		GitHub: a.github, Store: a.store, Mirrors: mirrors, Config: cfg, Facts: reader, Agents: supervisor, Sidebar: agents, Log: a.Log,
+		GitHub: a.github, Store: a.store, Mirrors: mirrors, Config: cfg, Facts: reader, Agents: supervisor, Sidebar: agents, Notifier: a.notifier, Log: a.Log,
 	})
 	a.Control = &control.Control{
 		Store: a.store, Home: cfg.Home, Mirrors: mirrors, Terminals: agents,
@@ -131,6 +140,7 @@ func (a *App) wireRunner(ctx context.Context) error {
 		Limits:   admission.Limits{MaxAgents: cfg.MaxAgents, Day: cfg.Budget.Day},
 		CaughtUp: a.receiver.CaughtUp(),
 		DiskFull: a.diskFull,
+		Stepped:  a.metrics.Stepped,
 		Woke: func() <-chan struct{} {
 			a.receiver.Wake()
 			return a.receiver.CaughtUp()

@@ -14,6 +14,7 @@ import (
 
 	"drover/app/api"
 	"drover/app/mcp"
+	"drover/app/web"
 	"drover/handlers"
 )
 
@@ -49,7 +50,7 @@ func (a *App) Serve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	admin, err := a.adminHandler()
+	admin, err := a.adminHandler(ctx)
 	if err != nil {
 		return err
 	}
@@ -57,7 +58,7 @@ func (a *App) Serve(ctx context.Context) error {
 	group.Go(func() error { return a.runner.Run(ctx) })
 	group.Go(func() error { return a.serveHTTP(ctx, context.WithoutCancel(ctx), a.Webhook, public) })
 	group.Go(func() error { return a.serveHTTP(ctx, ctx, a.Admin, admin) })
-	for _, chore := range []func(context.Context){a.receiver.Run, a.expire, a.greet} {
+	for _, chore := range []func(context.Context){a.receiver.Run, a.notifier.Run, a.expire, a.greet} {
 		group.Go(func() error {
 			chore(ctx)
 			return nil
@@ -85,18 +86,20 @@ func (a *App) publicHandler() (http.Handler, error) {
 		return nil, err
 	}
 	mux := http.NewServeMux()
-	mux.Handle("POST /webhook", webhook)
+	mux.Handle("POST /webhook", a.metrics.Webhooks(webhook))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	return mux, nil
 }
 
-func (a *App) adminHandler() (http.Handler, error) {
+func (a *App) adminHandler(ctx context.Context) (http.Handler, error) {
 	token, err := api.EnsureToken(a.Config.Home)
 	if err != nil {
 		return nil, err
 	}
 	mux := http.NewServeMux()
 	mux.Handle("/api/", api.Handler(a.Control))
+	mux.Handle("/", web.Handler(ctx, a.Control, a.Config.Label))
+	mux.Handle("GET /metrics", a.metrics.Handler(a.store))
 	mux.Handle("/mcp", mcp.Handler(a.Control, a.Version, a.Config.MCP.ReadOnly))
 	return api.Guard(token, a.Config.Admin, mux), nil
 }

@@ -61,6 +61,13 @@ type installation struct {
 	tokens *tokens
 }
 
+// NewTransport returns the default for Options.Transport.
+func NewTransport() http.RoundTripper {
+	pooled := http.DefaultTransport.(*http.Transport).Clone()
+	pooled.MaxIdleConnsPerHost = maxCalls
+	return pooled
+}
+
 // New checks the options. It makes no call.
 func New(o Options) (*App, error) {
 	host, err := ParseHost(o.APIURL)
@@ -72,9 +79,7 @@ func New(o Options) (*App, error) {
 		cache: newETagCache(cacheBytes), installations: map[int64]*installation{},
 	}
 	if a.network == nil {
-		pooled := http.DefaultTransport.(*http.Transport).Clone()
-		pooled.MaxIdleConnsPerHost = maxCalls
-		a.network = pooled
+		a.network = NewTransport()
 	}
 	if a.signer, err = ghinstallation.NewAppsTransport(a.network, o.AppID, o.Key); err != nil {
 		return nil, fmt.Errorf("the App's key: %w", err)
