@@ -58,7 +58,7 @@ func (a *App) Serve(ctx context.Context) error {
 	group.Go(func() error { return a.runner.Run(ctx) })
 	group.Go(func() error { return a.serveHTTP(ctx, context.WithoutCancel(ctx), a.Webhook, public) })
 	group.Go(func() error { return a.serveHTTP(ctx, ctx, a.Admin, admin) })
-	for _, chore := range []func(context.Context){a.receiver.Run, a.notifier.Run, a.expire, a.greet} {
+	for _, chore := range []func(context.Context){a.receiver.Run, a.notifier.Run, a.keepTidy, a.greet} {
 		group.Go(func() error {
 			chore(ctx)
 			return nil

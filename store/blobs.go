@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"drover/engine"
 	"drover/engine/workflow"
 )
 
@@ -27,7 +28,12 @@ func (s *Store) PutBlob(ctx context.Context, data []byte) (string, error) {
 
 // Blob returns the data with a digest, and refuses data that was altered.
 func (s *Store) Blob(ctx context.Context, digest string) ([]byte, error) {
-	data, err := one(ctx, s.reader, column[[]byte], `SELECT data FROM blobs WHERE digest = ?`, digest)
+	return s.checked(ctx, digest, `SELECT data FROM blobs WHERE digest = ?`)
+}
+
+// checked runs a query whose first argument is the digest of what it selects.
+func (s *Store) checked(ctx context.Context, digest, query string, args ...any) ([]byte, error) {
+	data, err := one(ctx, s.reader, column[[]byte], query, append([]any{digest}, args...)...)
 	if err != nil {
 		return nil, fmt.Errorf("blob %.12s: %w", digest, err)
 	}
@@ -61,6 +67,23 @@ func (s *Store) Workflow(ctx context.Context, digest string) (*workflow.Workflow
 	}
 	s.workflows.Store(digest, w)
 	return w, nil
+}
+
+// PutFiles keeps what a task's run is given, until the task expires.
+func (s *Store) PutFiles(ctx context.Context, key engine.Key, byDigest map[string][]byte) error {
+	return s.writer.do(ctx, func(t tx) error {
+		for digest, data := range byDigest {
+			if err := t.exec(`INSERT OR IGNORE INTO files VALUES (?, ?, ?, coalesce(?, x''))`, key.RepoID, key.Issue, digest, data); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// File is Blob for what PutFiles kept.
+func (s *Store) File(ctx context.Context, key engine.Key, digest string) ([]byte, error) {
+	return s.checked(ctx, digest, `SELECT data FROM files WHERE digest = ? AND repo = ? AND issue = ?`, key.RepoID, key.Issue)
 }
 
 // PutContract freezes a run's contract. The first one stays.

@@ -95,8 +95,12 @@ func (s *Store) Journal(ctx context.Context, key engine.Key) ([]engine.Entry, er
 
 // VerifyJournal follows a task's hash chain, and names the first entry that breaks it.
 func (s *Store) VerifyJournal(ctx context.Context, key engine.Key) error {
-	n, previous := 0, ""
-	err := s.eachEntry(ctx, key, func(e storedEntry, hash string) error {
+	previous, err := one(ctx, s.reader, column[string], `SELECT previous FROM expiries WHERE repo = ? AND issue = ?`, key.RepoID, key.Issue)
+	if err != nil && !errors.Is(err, ErrNotFound) {
+		return err
+	}
+	n := 0
+	err = s.eachEntry(ctx, key, func(e storedEntry, hash string) error {
 		if n++; e.hash(previous) != hash {
 			return fmt.Errorf("journal entry %d (%s) was altered, or one before it was removed", n, e.kind)
 		}

@@ -4,7 +4,15 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+
+	"drover/engine"
 )
+
+// TaskMemo names a memo that expires with a task, once that is done.
+func TaskMemo(what string, key engine.Key) string {
+	return fmt.Sprintf("task/%d/%d/%s", key.RepoID, key.Issue, what)
+}
 
 // Memo decodes a small named value into v, and leaves v alone if there is none.
 func (s *Store) Memo(ctx context.Context, name string, v any) error {

@@ -102,6 +102,10 @@ func migrate(ctx context.Context, db *sql.DB) error {
 	return err
 }
 
+// AroundWrites has each write made through f, which is the place to time or
+// trace them. Call it before the store is used.
+func (s *Store) AroundWrites(f func(write func() error) error) { s.writer.around = f }
+
 // Close waits for the writes under way and closes the database.
 func (s *Store) Close() error {
 	return errors.Join(s.reader.Close(), s.writer.close())

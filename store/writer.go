@@ -20,6 +20,8 @@ type writer struct {
 	stop  context.CancelFunc
 	done  <-chan struct{}
 	wg    sync.WaitGroup
+
+	around func(write func() error) error
 }
 
 type write struct {
@@ -60,6 +62,7 @@ func (t tx) changed(query string, args ...any) (bool, error) {
 func newWriter(db *sql.DB) *writer {
 	ctx, stop := context.WithCancel(context.Background())
 	w := &writer{db: db, queue: make(chan write), stop: stop, done: ctx.Done()}
+	w.around = func(write func() error) error { return write() }
 	w.wg.Go(w.run)
 	return w
 }
@@ -67,7 +70,10 @@ func newWriter(db *sql.DB) *writer {
 // do runs apply in a transaction, perhaps more than once. Once the write is
 // taken, do waits for it whatever ctx says, so an error means that it did not happen.
 func (w *writer) do(ctx context.Context, apply func(tx) error) error {
-	next := write{apply, make(chan error, 1)}
+	return w.around(func() error { return w.submit(ctx, write{apply, make(chan error, 1)}) })
+}
+
+func (w *writer) submit(ctx context.Context, next write) error {
 	select {
 	case w.queue <- next:
 		return <-next.result

@@ -68,5 +68,8 @@ func (h Home) Evidence() string { return h.Path("evidence") }
 // Work holds checkouts, run folders and caches.
 func (h Home) Work() string { return h.Path("work") }
 
+// Kept holds work that was found in a checkout and nowhere else. Only the operator removes it.
+func (h Home) Kept() string { return filepath.Join(h.Work(), "kept") }
+
 // Login holds an agent's shared login.
 func (h Home) Login(agent string) string { return filepath.Join(string(h), "logins", agent) }

@@ -62,9 +62,6 @@ func (a *attempt) writeCheck(ctx context.Context, name, commit string, check rep
 }
 
 func (a *attempt) checkWorkflow(ctx context.Context, e engine.CheckWorkflow) error {
-	if e.Number == 0 { // GitHub announced a task's pull request before the task had recorded it
-		return nil
-	}
 	if changed, err := a.changesWorkflow(ctx, e.Number); err != nil || !changed {
 		return unlessMissing(err)
 	}

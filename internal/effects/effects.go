@@ -137,7 +137,7 @@ func remember[T any](ctx context.Context, a *attempt, name, input string, create
 		Input string
 		Value T
 	}
-	memo := memoName(name, a.Task.Key)
+	memo := store.TaskMemo(name, a.Task.Key)
 	err := a.Store.Memo(ctx, memo, &last)
 	if err != nil || last.Input == input {
 		return last.Value, err

@@ -62,7 +62,9 @@ func (a *attempt) itemKey(item engine.PlanItem) string {
 	return store.Digest(fmt.Appendln(nil, a.Task.Key, a.Task.Plan.Digest, item.ID))
 }
 
-func (a *attempt) childrenMemo() string { return memoName("plan-"+a.Task.Plan.Digest, a.Task.Key) }
+func (a *attempt) childrenMemo() string {
+	return store.TaskMemo("plan-"+a.Task.Plan.Digest, a.Task.Key)
+}
 
 // existingChildren asks both the store, which misses an issue whose answer was
 // lost, and GitHub, whose lists can be late.

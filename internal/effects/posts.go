@@ -12,6 +12,7 @@ import (
 	"drover/engine"
 	"drover/internal/github"
 	"drover/internal/report"
+	"drover/store"
 )
 
 // findOwn returns the first of Drover's comments that starts with a marker, or
@@ -105,7 +106,7 @@ func (a *attempt) answerFeedback(ctx context.Context, e engine.AnswerFeedback) e
 func (a *attempt) alert(ctx context.Context, e engine.Alert) error {
 	if a.Notifier != nil {
 		var told int64
-		memo := memoName("alert", a.Task.Key)
+		memo := store.TaskMemo("alert", a.Task.Key)
 		if err := a.Store.Memo(ctx, memo, &told); err != nil {
 			return err
 		}

@@ -77,7 +77,7 @@ func (a *attempt) publish(ctx context.Context, e engine.Publish) (engine.Event, 
 	if err != nil {
 		return nil, err
 	}
-	err = a.Store.SetMemo(context.WithoutCancel(ctx), memoName("pull", a.Task.Key), shown{Digest: store.Digest([]byte(pr.Body))})
+	err = a.Store.SetMemo(context.WithoutCancel(ctx), store.TaskMemo("pull", a.Task.Key), shown{Digest: store.Digest([]byte(pr.Body))})
 	return engine.Published{Run: e.Run, Number: pr.Number, URL: pr.URL, Title: pr.Title, Head: head}, err
 }
 

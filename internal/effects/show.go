@@ -3,7 +3,6 @@ package effects
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 
 	"drover/engine"
@@ -17,10 +16,6 @@ import (
 type shown struct {
 	ID     int64
 	Digest string
-}
-
-func memoName(what string, key engine.Key) string {
-	return fmt.Sprintf("%s:%d:%d", what, key.RepoID, key.Issue)
 }
 
 // Show implements runner.Performer. It writes only what has changed.
@@ -62,7 +57,7 @@ func (p *Performer) showComment(ctx context.Context, task engine.Task, wf *workf
 	edit := func(id int64) error {
 		return repo.Do(ctx, http.MethodPatch, repo.Path("/issues/comments/%d", id), github.Object{"body": body}, nil)
 	}
-	return p.rewrite(ctx, memoName("comment", task.Key), body, func(id int64) (int64, error) {
+	return p.rewrite(ctx, store.TaskMemo("comment", task.Key), body, func(id int64) (int64, error) {
 		if id != 0 {
 			if err := edit(id); !github.Missing(err) {
 				return id, err
@@ -104,7 +99,7 @@ func (p *Performer) showPullRequest(ctx context.Context, task engine.Task) error
 	}
 	repo := p.GitHub.Repo(task.Repo)
 	_, body := report.PullRequest(task)
-	return p.rewrite(ctx, memoName("pull", task.Key), body, func(int64) (int64, error) {
+	return p.rewrite(ctx, store.TaskMemo("pull", task.Key), body, func(int64) (int64, error) {
 		return 0, repo.Do(ctx, http.MethodPatch, repo.Path("/pulls/%d", task.PR.Number), github.Object{"body": body}, nil)
 	})
 }

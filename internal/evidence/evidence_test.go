@@ -111,12 +111,13 @@ func TestExpiryIsNotTampering(t *testing.T) {
 	f := sealed(t)
 	expire := func(before time.Duration, want int) {
 		t.Helper()
-		if n, err := f.Expire(t.Context(), f.store, time.Now().Add(before)); n != want || err != nil {
+		must(t, f.store.Expire(t.Context(), time.Now().Add(before), func(engine.Task) error { return nil }))
+		if n, err := f.Expire(t.Context(), f.store); n != want || err != nil {
 			t.Fatalf("%d runs expired, want %d: %v", n, want, err)
 		}
 	}
 	expire(time.Hour, 0) // the task is open
-	f.task.Phase = engine.PhaseEnded
+	f.task.Phase, f.task.Runs = engine.PhaseEnded, []engine.RunRecord{{RunResult: f.result}}
 	f.record(engine.Observed{})
 	expire(-time.Hour, 0)
 	expire(time.Hour, 1)

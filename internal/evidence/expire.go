@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,12 +16,9 @@ import (
 // draftAge is the age at which a draft can only be a crash's.
 const draftAge = time.Hour
 
-func expiryMemo(run string) string { return "evidence/expired/" + run }
-
-// Expire removes the evidence of tasks that ended before a time, and returns the
-// number of runs. The store records each expiry first, which is how Verify tells
-// it from tampering.
-func (a Archive) Expire(ctx context.Context, s *store.Store, before time.Time) (n int, err error) {
+// Expire removes the evidence of the runs that the store has expired, and returns
+// their number. The store's record is how Verify tells this from tampering.
+func (a Archive) Expire(ctx context.Context, s *store.Store) (n int, err error) {
 	folders, err := os.ReadDir(string(a))
 	if errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
@@ -28,38 +26,27 @@ func (a Archive) Expire(ctx context.Context, s *store.Store, before time.Time) (
 		return 0, err
 	}
 	for _, folder := range folders {
-		due, err := a.due(ctx, s, folder, before)
-		if err != nil {
-			return n, err
-		}
-		if !due {
-			continue
-		}
-		if !strings.HasPrefix(folder.Name(), draftPrefix) {
-			if err := s.SetMemo(ctx, expiryMemo(folder.Name()), time.Now().UTC()); err != nil {
-				return n, err
+		name := folder.Name()
+		if strings.HasPrefix(name, draftPrefix) {
+			if info, statErr := folder.Info(); statErr == nil && time.Since(info.ModTime()) > draftAge {
+				err = errors.Join(err, os.RemoveAll(a.Dir(name)))
 			}
+		} else if due, dueErr := a.due(ctx, s, name); dueErr != nil {
+			return n, dueErr
+		} else if due {
 			n++
-		}
-		if err := os.RemoveAll(a.Dir(folder.Name())); err != nil {
-			return n, err
+			// A removal that is cut short leaves a draft.
+			err = errors.Join(err, os.Rename(a.Dir(name), a.Dir(draftPrefix+name)), os.RemoveAll(a.Dir(draftPrefix+name)))
 		}
 	}
-	return n, nil
+	return n, err
 }
 
-func (a Archive) due(ctx context.Context, s *store.Store, folder fs.DirEntry, before time.Time) (bool, error) {
-	if strings.HasPrefix(folder.Name(), draftPrefix) {
-		info, err := folder.Info()
-		return err == nil && time.Since(info.ModTime()) > draftAge, nil
-	}
-	m, _, err := a.manifest(folder.Name(), "")
+func (a Archive) due(ctx context.Context, s *store.Store, run string) (bool, error) {
+	m, _, err := a.manifest(run, "")
 	if err != nil {
-		// Finish a removal that was cut short, and leave anything else for Verify to name.
-		var expired time.Time
-		err := s.Memo(ctx, expiryMemo(folder.Name()), &expired)
-		return !expired.IsZero(), err
+		return false, nil //nolint:nilerr // It is left for Verify to name.
 	}
-	task, err := s.Task(ctx, m.Task)
-	return task.Phase == engine.PhaseEnded && task.Updated.Before(before), err
+	expiry, err := s.Expiry(ctx, m.Task)
+	return slices.ContainsFunc(expiry.Runs, func(r engine.RunRecord) bool { return r.Run == run }), err
 }

@@ -48,7 +48,16 @@ func (a Archive) Verify(ctx context.Context, s *store.Store, key engine.Key) (Au
 		return audit, fmt.Errorf("the task's journal: %w", store.ErrNotFound)
 	}
 
+	expiry, err := s.Expiry(ctx, key)
+	if err != nil && broken == nil {
+		return audit, err
+	}
+
 	seen := map[string]bool{"": true}
+	for _, r := range expiry.Runs {
+		seen[r.Run] = true
+		audit.Runs = append(audit.Runs, RunAudit{Run: r.Run, Seal: r.Seal, Expired: expiry.At})
+	}
 	for _, e := range entries {
 		if body := e.Task.Approval.Body; !seen[body] {
 			seen[body] = true
@@ -58,14 +67,7 @@ func (a Archive) Verify(ctx context.Context, s *store.Store, key engine.Key) (Au
 		}
 		if end, ok := e.Event.(engine.RunEnded); ok && !seen[end.Run] {
 			seen[end.Run] = true
-			r := RunAudit{Run: end.Run, Seal: end.Seal}
-			if err := s.Memo(ctx, expiryMemo(end.Run), &r.Expired); err != nil {
-				return audit, err
-			}
-			if r.Expired.IsZero() {
-				r.Problems = a.examine(end.Run, end.Seal)
-			}
-			audit.Runs = append(audit.Runs, r)
+			audit.Runs = append(audit.Runs, RunAudit{Run: end.Run, Seal: end.Seal, Problems: a.examine(end.Run, end.Seal)})
 		}
 	}
 	return audit, ctx.Err()

@@ -46,7 +46,7 @@ func (t task) cache() string {
 
 // kept returns a new name for work that is set aside.
 func (t task) kept() string {
-	return filepath.Join(t.cfg.Home.Work(), "kept", t.id(), time.Now().UTC().Format("20060102-150405.000"))
+	return filepath.Join(t.cfg.Home.Kept(), t.id(), time.Now().UTC().Format("20060102-150405.000"))
 }
 
 func (t task) mirror() string { return t.cfg.Home.Mirror(t.key.RepoID) }

@@ -1,7 +1,8 @@
 // Package mirror keeps a private bare copy of each repository. It is the only
 // place where git runs with a token, and where agents' work becomes commits.
 //
-// Checkouts borrow a mirror's objects, so nothing here ever deletes one.
+// Checkouts borrow a mirror's objects, so a task pins those that it uses, and
+// only Prune deletes any.
 package mirror
 
 import (
@@ -11,7 +12,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -36,6 +36,9 @@ type Access func(ctx context.Context, repo engine.Repo) (Remote, error)
 
 // Set is the mirrors of one home. It is safe for concurrent use.
 type Set struct {
+	// Git, if set before the first Open, answers instead of the git on the PATH.
+	Git git.Program
+
 	home   config.Home
 	access Access
 	shared sync.Map // *shared by repository id
@@ -47,9 +50,10 @@ func NewSet(home config.Home, access Access) *Set { return &Set{home: home, acce
 // Mirror is one repository's mirror. It is safe for concurrent use.
 type Mirror struct {
 	*shared
-	dir    string
-	repo   engine.Repo
-	access Access
+	dir     string
+	repo    engine.Repo
+	access  Access
+	program git.Program
 }
 
 // shared is what all users of one mirror have in common.
@@ -69,7 +73,7 @@ type shared struct {
 // shown damage is rebuilt.
 func (s *Set) Open(ctx context.Context, repo engine.Repo) (*Mirror, error) {
 	state, _ := s.shared.LoadOrStore(repo.ID, &shared{fetching: semaphore.NewWeighted(1), heads: map[string]head{}})
-	m := &Mirror{shared: state.(*shared), dir: s.home.Mirror(repo.ID), repo: repo, access: s.access}
+	m := &Mirror{shared: state.(*shared), dir: s.home.Mirror(repo.ID), repo: repo, access: s.access, program: s.Git}
 
 	m.opening.Lock()
 	defer m.opening.Unlock()
@@ -147,7 +151,7 @@ func (m *Mirror) command(c call) git.Cmd {
 	for i, s := range settings {
 		env = append(env, fmt.Sprintf("GIT_CONFIG_KEY_%d=%s", i, s[0]), fmt.Sprintf("GIT_CONFIG_VALUE_%d=%s", i, s[1]))
 	}
-	return git.Cmd{Env: env, Stdin: c.stdin}
+	return git.Cmd{Env: env, Stdin: c.stdin, Program: m.program}
 }
 
 // lines returns standard input with one value a line.
@@ -175,7 +179,10 @@ func said(err error, phrases ...string) bool {
 
 // answeredNo reports whether git exited with 1, which for a question is not a failure.
 func answeredNo(err error) bool {
-	e, ok := errors.AsType[*exec.ExitError](err)
+	e, ok := errors.AsType[interface {
+		error
+		ExitCode() int
+	}](err)
 	return ok && e.ExitCode() == 1
 }
 

@@ -21,8 +21,8 @@ const (
 
 func pinsOf(issue int) string { return fmt.Sprintf("%s%d/", pinRefs, issue) }
 
-// Pin records that an issue's task needs commits, so that they survive a repair
-// of the mirror. It passes over "".
+// Pin records that an issue's task needs commits, so that they survive pruning
+// and a repair of the mirror. It passes over "".
 func (m *Mirror) Pin(ctx context.Context, issue int, commits ...string) error {
 	return m.keep(ctx, pinsOf(issue), commits)
 }
@@ -73,5 +73,20 @@ func (m *Mirror) Tidy(ctx context.Context) error {
 		return err
 	}
 	_, err = m.git(ctx, "repack", "-d", "-q", "-n", "--geometric=2", "--no-write-bitmap-index")
+	return err
+}
+
+// Prune removes the objects that no branch or pin has needed since a time, and
+// packs the rest. Work on its way in is not pinned yet, so the last hour's stay.
+func (m *Mirror) Prune(ctx context.Context, before time.Time) error {
+	m.tidying.Lock()
+	defer m.tidying.Unlock()
+
+	expiry := fmt.Sprintf("%d +0000", min(before.Unix(), time.Now().Add(-abandoned).Unix()))
+	// Not git gc, which would pack the refs whose files a repair reads.
+	if _, err := m.git(ctx, "repack", "-d", "-q", "-n", "--cruft", "--cruft-expiration="+expiry, "--no-write-bitmap-index"); err != nil {
+		return err
+	}
+	_, err := m.git(ctx, "prune", "--expire="+expiry)
 	return err
 }

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"drover/internal/mirror/mirrortest"
 )
@@ -97,4 +98,28 @@ func TestTidyingKeepsWhatNothingPins(t *testing.T) {
 		t.Errorf("%d packs are left", len(packs))
 	}
 	equal(t, "an unpinned tree", content(t, m, trees[30], "a"), "30")
+}
+
+func TestPruningRemovesOnlyOldObjectsThatNothingNeeds(t *testing.T) {
+	o, base := start(t)
+	m, ctx, dir := o.Mirror(base), t.Context(), o.Home.Mirror(mirrortest.Repo.ID)
+	commit := func(text string) string {
+		work := o.Commit("work", files{"a": text}, base)
+		return got(m.Commit(ctx, got(m.Import(ctx, strings.NewReader(snapshot(o, work, base)))), message, base))
+	}
+	unpushed, forgotten := commit("unpushed"), commit("forgotten")
+	must(t, m.Pin(ctx, 1, unpushed))
+	lastYear := time.Now().AddDate(-1, 0, 0)
+	for _, file := range got(filepath.Glob(filepath.Join(dir, "objects/*/*"))) {
+		must(t, os.Chtimes(file, lastYear, lastYear))
+	}
+	arriving := commit("arriving")
+
+	must(t, m.Prune(ctx, time.Now()))
+	equal(t, "pinned work", content(t, m, unpushed, "a"), "unpushed")
+	equal(t, "work on its way in", content(t, m, arriving, "a"), "arriving")
+	if _, err := m.Contains(ctx, forgotten, base); err == nil {
+		t.Error("an old commit that nothing needs is still there")
+	}
+	equal(t, "loose objects", len(got(filepath.Glob(filepath.Join(dir, "objects/??/*")))), 0)
 }

@@ -91,17 +91,14 @@ func (s *session) freeze(ctx context.Context) (map[string][]byte, error) {
 
 // put stores a contract after its files, which share one write to disk.
 func (s *session) put(ctx context.Context, c contract, files map[string][]byte) error {
-	var g errgroup.Group
+	byDigest := map[string][]byte{}
 	c.Files = map[string]string{}
 	for name, data := range files {
 		c.Files[name] = store.Digest(data)
-		g.Go(func() error {
-			_, err := s.opts.Store.PutBlob(ctx, data)
-			return err
-		})
+		byDigest[c.Files[name]] = data
 	}
 	data, err := json.MarshalIndent(c, "", "  ")
-	if err = errors.Join(err, g.Wait()); err != nil {
+	if err = errors.Join(err, s.opts.Store.PutFiles(ctx, s.task.Key, byDigest)); err != nil {
 		return err
 	}
 	return s.opts.Store.PutContract(ctx, c.ID, data)
@@ -110,7 +107,7 @@ func (s *session) put(ctx context.Context, c contract, files map[string][]byte) 
 func (s *session) storedFiles(ctx context.Context) (files map[string][]byte, err error) {
 	files = map[string][]byte{}
 	for name, digest := range s.c.Files {
-		if files[name], err = s.opts.Store.Blob(ctx, digest); err != nil {
+		if files[name], err = s.opts.Store.File(ctx, s.task.Key, digest); err != nil {
 			return nil, err
 		}
 	}

@@ -128,7 +128,7 @@ func (s *session) collect(ctx context.Context, commit string, remains run.Remain
 		return err
 	})
 	g.Go(func() (err error) {
-		task, err = s.opts.Store.Blob(ctx, s.c.Files[run.TaskFile])
+		task, err = s.opts.Store.File(ctx, s.task.Key, s.c.Files[run.TaskFile])
 		return err
 	})
 	g.Go(func() (err error) {

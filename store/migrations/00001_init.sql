@@ -38,6 +38,16 @@ CREATE TABLE journal (
 );
 CREATE INDEX journal_by_task ON journal (repo, issue);
 
+-- Tasks whose journal was cut back to one entry when they had long ended.
+CREATE TABLE expiries (
+    repo     INTEGER NOT NULL,
+    issue    INTEGER NOT NULL,
+    at       INTEGER NOT NULL,
+    entry    INTEGER NOT NULL, -- journal.seq
+    previous TEXT    NOT NULL, -- the hash that the entry is chained to
+    PRIMARY KEY (repo, issue)
+) WITHOUT ROWID;
+
 -- tasks and topics are projections of each task's last journal entry.
 CREATE TABLE tasks (
     repo     INTEGER NOT NULL,
@@ -51,6 +61,7 @@ CREATE TABLE tasks (
     PRIMARY KEY (repo, issue)
 ) WITHOUT ROWID;
 CREATE INDEX tasks_listed ON tasks (grp, updated DESC);
+CREATE INDEX tasks_by_repo ON tasks (repo, grp, updated DESC);
 CREATE INDEX tasks_waking ON tasks (wake) WHERE wake IS NOT NULL;
 CREATE INDEX tasks_contending ON tasks (repo) WHERE contends;
 CREATE INDEX tasks_looking ON tasks (repo) WHERE looks;
@@ -84,6 +95,15 @@ CREATE TABLE unshown (
 CREATE TABLE runs (
     id       TEXT PRIMARY KEY,
     contract BLOB NOT NULL
+);
+
+-- What a task's runs were given. Unlike blobs, these expire with the task.
+CREATE TABLE files (
+    repo   INTEGER NOT NULL,
+    issue  INTEGER NOT NULL,
+    digest TEXT    NOT NULL,
+    data   BLOB    NOT NULL,
+    PRIMARY KEY (repo, issue, digest)
 );
 
 CREATE TABLE blobs (
