@@ -31,7 +31,12 @@ type Cmd struct {
 	Stdin io.Reader
 	// Prefix is a command that git is run through, such as a sandbox.
 	Prefix []string
+	// Program, if set, answers instead of the git on the PATH.
+	Program Program
 }
+
+// Program answers a command as git would. The Cmd that it gets runs git itself.
+type Program func(ctx context.Context, c Cmd, w io.Writer, args []string) error
 
 // Error is a git command that failed.
 type Error struct {
@@ -52,6 +57,10 @@ func (c Cmd) Run(ctx context.Context, args ...string) (string, error) {
 
 // Stream copies git's output to w.
 func (c Cmd) Stream(ctx context.Context, w io.Writer, args ...string) error {
+	if program := c.Program; program != nil {
+		c.Program = nil
+		return program(ctx, c, w, args)
+	}
 	ctx, cancel := context.WithTimeout(ctx, deadline)
 	defer cancel()
 

@@ -106,15 +106,8 @@ func (r *Repo) signedCommit(by, tree, message string, parents ...string) string 
 func (r *Repo) commitFiles(by, parent, message string, files Files) (sha string) {
 	who := r.identity(by)
 	r.s.unlocked(func() {
-		edits := map[string]entry{}
-		for path, content := range files {
-			edits[path] = entry{}
-			if content != Deleted {
-				edits[path] = entry{fileMode, r.objects.write("blob", []byte(content))}
-			}
-		}
 		sha = r.objects.writeCommit(Commit{
-			Tree: r.objects.editTree(r.objects.treeOf(parent), edits), Parents: without([]string{parent}, ""),
+			Tree: r.WriteTree(parent, files), Parents: without([]string{parent}, ""),
 			Author: who, Committer: who, Message: message,
 		})
 	})

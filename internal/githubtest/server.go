@@ -89,13 +89,33 @@ func Start(options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "githubtest-")
+	s, err := newServer("http://"+listener.Addr().String(), options)
 	if err != nil {
 		listener.Close()
 		return nil, err
 	}
+	go s.http.Serve(listener) //nolint:errcheck // it ends with Close
+	return s, nil
+}
+
+// InMemory returns a server without a port, which suits testing/synctest. Calls
+// reach it through the handler, and its webhooks leave through hooks. The caller must close it.
+func InMemory(options Options, hooks http.RoundTripper) (*Server, http.Handler, error) {
+	s, err := newServer("http://localhost", options)
+	if err != nil {
+		return nil, nil, err
+	}
+	s.client.Transport = hooks
+	return s, s.http.Handler, nil
+}
+
+func newServer(url string, options Options) (*Server, error) {
+	dir, err := os.MkdirTemp("", "githubtest-")
+	if err != nil {
+		return nil, err
+	}
 	s := &Server{
-		URL:         "http://" + listener.Addr().String(),
+		URL:         url,
 		options:     options,
 		dir:         dir,
 		client:      hookClient(),
@@ -121,7 +141,6 @@ func Start(options Options) (*Server, error) {
 		ReadHeaderTimeout: time.Minute,
 		BaseContext:       func(net.Listener) context.Context { return s.ctx },
 	}
-	go s.http.Serve(listener) //nolint:errcheck // it ends with Close
 	return s, nil
 }
 
