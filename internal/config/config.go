@@ -29,6 +29,10 @@ type Config struct {
 	MCP       MCP               `yaml:"mcp"`
 	Plugins   map[string]Plugin `yaml:"plugins"`
 	TypeSafe  TypeSafe          `yaml:"typesafe"`
+
+	Temporal Temporal `yaml:"temporal"`
+	Fleet    Fleet    `yaml:"fleet"`
+	Worker   Worker   `yaml:"worker"`
 }
 
 // GitHub identifies the App.

@@ -23,6 +23,7 @@ import (
 const (
 	day           = workflow.Duration(24 * time.Hour)
 	pollInterval  = workflow.Duration(10 * time.Second)
+	minPatience   = workflow.Duration(time.Second)
 	pluginTimeout = workflow.Duration(10 * time.Second)
 )
 
@@ -49,6 +50,10 @@ func Defaults(home Home) Config {
 		Retention: Retention{Checkouts: day, Evidence: 90 * day, Deliveries: 7 * day, MinFreeMB: 1024},
 		Notify:    Notify{Format: "json"},
 		TypeSafe:  TypeSafe{URL: "https://api.typesafe.ai"},
+
+		Temporal: Temporal{Address: "127.0.0.1:7233", Namespace: "default"},
+		Fleet:    Fleet{Listen: "127.0.0.1:7778", TokenFile: "worker.token", Patience: workflow.Duration(30 * time.Second)},
+		Worker:   Worker{TokenFile: "worker.token", Pools: []string{DefaultPool}},
 	}
 }
 
@@ -66,6 +71,7 @@ func Load(home Home) (Config, error) {
 	if doc.Decode(fileSchema, &c) {
 		c.complete(doc)
 		c.check(doc)
+		c.checkFleet(doc)
 	}
 	if err := cmp.Or(doc.Problems().Err(), c.readEnvironment()); err != nil {
 		return Config{}, err

@@ -47,11 +47,7 @@ func (t task) confine(spec sandbox.Spec, tools sandbox.Tools) ([]string, error) 
 		return nil, nil
 	}
 	spec.ReadOnly = slices.Concat(spec.ReadOnly, tools.ReadOnly, []string{filepath.Join(t.mirror(), "objects")})
-	spec.Hidden = slices.Concat(tools.Hidden, herdr.PrivatePaths(), []string{string(t.cfg.Home)})
-	// These may lie outside the home, in a folder that is visible.
-	for _, file := range []string{t.cfg.GitHub.PrivateKeyFile, t.cfg.GitHub.WebhookSecretFile, t.cfg.Notify.SecretFile, t.cfg.TypeSafe.KeyFile} {
-		spec.Hidden = append(spec.Hidden, t.cfg.Home.Path(file))
-	}
+	spec.Hidden = slices.Concat(tools.Hidden, herdr.PrivatePaths(), t.cfg.SecretFiles(), []string{string(t.cfg.Home)})
 	prefix, err := spec.Prefix()
 	if err != nil {
 		return nil, finalError{err}

@@ -52,6 +52,14 @@ type Contract struct {
 	Launch Launch
 }
 
+// Commits returns the commits that a host needs to launch the run.
+func (c Contract) Commits() []string {
+	if c.Overlay == "" {
+		return []string{c.BaseCommit, c.Start}
+	}
+	return []string{c.BaseCommit, c.Start, c.Overlay}
+}
+
 // TaskFile is the name of the file that tells the agent what to do.
 const TaskFile = "task.md"
 
@@ -135,7 +143,8 @@ type Receipt struct {
 
 // Host executes runs. Every method is safe to repeat, also after a crash.
 type Host interface {
-	// Describe says how the contract would be launched, or why it cannot be.
+	// Describe says how the contract would be launched, or why it cannot be. A
+	// fleet says nothing at first, and knows by the time that it hands over work.
 	Describe(c Contract) (Launch, error)
 	// Execute launches the run unless it was launched before, and watches it to
 	// its end. If ctx ends first, the run goes on and can be adopted.

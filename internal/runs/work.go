@@ -57,7 +57,13 @@ func (s *session) takeIn(ctx context.Context, m *mirror.Mirror, bundle io.Reader
 	if edits, err = m.Edits(ctx, given, tree); err != nil {
 		return "", nil, err
 	}
-	masked := slices.DeleteFunc(slices.Clone(edits), func(e mirror.Edit) bool { return !s.masks(e.Path) })
+	launch := s.c.Launch
+	if len(launch.Argv) == 0 { // it was frozen before it had a worker
+		if launch, err = s.opts.Host.Describe(s.c.Contract); err != nil {
+			return "", nil, err
+		}
+	}
+	masked := slices.DeleteFunc(slices.Clone(edits), func(e mirror.Edit) bool { return !masks(launch, e.Path) })
 	if len(masked) > 0 {
 		if tree, err = m.Undo(ctx, tree, masked); err != nil {
 			return "", nil, err
@@ -72,8 +78,8 @@ func (s *session) takeIn(ctx context.Context, m *mirror.Mirror, bundle io.Reader
 	return tree, edits, err
 }
 
-func (s *session) masks(path string) bool {
-	return slices.ContainsFunc(s.c.Launch.Masked, func(mask string) bool {
+func masks(launch run.Launch, path string) bool {
+	return slices.ContainsFunc(launch.Masked, func(mask string) bool {
 		return path == mask || strings.HasPrefix(path, mask+"/")
 	})
 }

@@ -46,6 +46,17 @@ func Check(ctx context.Context, m *mirror.Mirror, edits []mirror.Edit, rules Rul
 	return found, err
 }
 
+// Holds reports whether a change adds one of the values, to a name or to a file.
+func Holds(ctx context.Context, m *mirror.Mirror, edits []mirror.Edit, values []string) (holds bool, err error) {
+	err = m.ReadEdits(ctx, edits, MaxFile, func(e mirror.Edit, before, after mirror.Blob) {
+		added := e.Path + "\n" + string(after.Data)
+		for _, found := range secrets.FindKnown(added, values...) {
+			holds = holds || !strings.Contains(string(before.Data), added[found.Start:found.End])
+		}
+	})
+	return holds, err
+}
+
 func (r Rules) judgePath(e mirror.Edit) string {
 	for _, s := range r.Scopes {
 		for _, glob := range s.Deny {

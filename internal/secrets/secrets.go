@@ -28,14 +28,7 @@ type Match struct {
 // also found in hex, base64, a URL or a JSON string; those shorter than eight
 // bytes are ignored.
 func Find(s string, known ...string) []Match {
-	var found []Match
-	for _, value := range known {
-		for _, form := range forms(value) {
-			for _, at := range indexes(s, form) {
-				found = append(found, Match{"a value from the host's environment", at, at + len(form)})
-			}
-		}
-	}
+	found := FindKnown(s, known...)
 	for _, shape := range shapes() {
 		found = append(found, shape.find(s)...)
 	}
@@ -50,6 +43,18 @@ func Find(s string, known ...string) []Match {
 		}
 	}
 	return merged
+}
+
+// FindKnown is Find for the known values alone, in no order.
+func FindKnown(s string, known ...string) (found []Match) {
+	for _, value := range known {
+		for _, form := range forms(value) {
+			for _, at := range indexes(s, form) {
+				found = append(found, Match{"a value from the host's environment", at, at + len(form)})
+			}
+		}
+	}
+	return found
 }
 
 // Redact returns s with each secret replaced. Redact text before cutting it:

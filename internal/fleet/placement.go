@@ -1,0 +1,59 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"drover/engine"
+	"drover/internal/workerapi"
+)
+
+// placement says where a task's latest run is. It is in the store, so that a
+// restart of the controller gives no stale worker a second chance.
+type placement struct {
+	Run        string
+	Worker     string `json:",omitzero"`
+	Generation int    `json:",omitzero"`
+	Offer      int64  `json:",omitzero"`
+	Paused     bool   `json:",omitzero"` // before any worker had it
+	Lost       bool   `json:",omitzero"`
+	// Checkouts names the workers that have had a run of the task.
+	Checkouts []string `json:",omitzero"`
+	Prefer    string   `json:",omitzero"`
+}
+
+func placementName(key engine.Key) string { return fmt.Sprintf("fleet/%d-%d", key.RepoID, key.Issue) }
+
+func (f *Fleet) placement(ctx context.Context, key engine.Key) (p placement, err error) {
+	err = f.opts.Store.Memo(ctx, placementName(key), &p)
+	return p, err
+}
+
+// of returns the placement of a run, which is the task's latest or its next.
+func (p placement) of(run string) placement {
+	if p.Run == run {
+		return p
+	}
+	next := placement{Run: run, Checkouts: p.Checkouts}
+	if !p.Lost {
+		next.Prefer = p.Worker
+	}
+	return next
+}
+
+// bind gives the run to the worker with the latest offer. A new worker raises
+// the generation, and the same worker again changes nothing.
+func (p placement) bind(b workerapi.Bind) (placement, error) {
+	switch {
+	case p.Lost, b.Worker != p.Worker && b.Offer <= p.Offer:
+		return p, workerapi.ErrStale
+	case b.Worker != p.Worker:
+		p.Worker, p.Generation = b.Worker, p.Generation+1
+		if !slices.Contains(p.Checkouts, b.Worker) {
+			p.Checkouts = append(slices.Clip(p.Checkouts), b.Worker)
+		}
+	}
+	p.Offer = max(p.Offer, b.Offer)
+	return p, nil
+}
