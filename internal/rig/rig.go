@@ -38,6 +38,10 @@ type Options struct {
 	Workflow string
 	// Config replaces top-level keys of drover.yaml. The backend is local and the sandbox off.
 	Config map[string]any
+	// Empty leaves out the App and the home, for set-up to make.
+	Empty bool
+	// Aliases are further agents that the puppet plays, such as a built-in one.
+	Aliases []string
 	// Env is added to drover's environment, which has little else.
 	Env []string
 	// Agent is run for each launch, in a goroutine. Without it, use NextAgent.
@@ -95,17 +99,24 @@ func New(o Options) (r *Rig, err error) {
 	if o.Workflow != "" {
 		r.Repo.Push(Writer, r.Repo.DefaultBranch(), "Configure Drover", githubtest.Files{".github/drover.yml": o.Workflow})
 	}
+	if o.Empty {
+		return r, os.Mkdir(filepath.Join(r.dir, "user"), 0o700)
+	}
 	r.App = r.GitHub.CreateApp(githubtest.AppOptions{HookURL: "http://" + r.Listen + "/webhook"})
 	r.Installation = r.App.Install("acme")
 	return r, r.writeHome()
 }
 
 func (r *Rig) writeHome() error {
+	agents := map[string]any{}
+	for _, name := range append([]string{"puppet"}, r.opts.Aliases...) {
+		agents[name] = map[string]any{"command": r.PuppetCommand()}
+	}
 	settings := map[string]any{
 		"listen": r.Listen, "admin": r.Admin, "repos": []string{"acme/*"}, "backend": "local", "sandbox": false,
 		"github":        map[string]any{"app_id": r.App.ID, "private_key_file": "app.pem", "webhook_secret_file": "webhook.secret", "api_url": r.GitHub.APIURL},
 		"default_agent": "puppet",
-		"agents":        map[string]any{"puppet": map[string]any{"command": r.PuppetCommand()}},
+		"agents":        agents,
 	}
 	maps.Copy(settings, r.opts.Config)
 	config, err := yaml.Marshal(settings)
