@@ -1,0 +1,315 @@
+package sim
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"drover/engine"
+	"drover/internal/githubtest"
+)
+
+// TestMergeRuleSeeds lets people, CI, webhooks and restarts get in the way of a
+// pull request under a random workflow. They then clear the way, and it must merge.
+func TestMergeRuleSeeds(t *testing.T) {
+	var merged, early, acts atomic.Int64
+	played := eachSeed(t, 60, func(t *testing.T, seed uint64) {
+		dice := rand.New(rand.NewPCG(seed, 0))
+		workflow, terms := randomWorkflow(dice)
+		c := &crowd{world: newWorld(t, seed, workflow), workflow: workflow}
+		terms.raced = c.actedAt
+		c.gather(dice)
+		c.meddle(dice)
+		if c.merged() {
+			early.Add(1)
+		}
+		c.clearTheWay()
+		c.judgeMerges(terms)
+		if acts.Add(int64(len(c.acted))); !c.merged() {
+			t.Errorf("it never merged: %+v", c.task(c.issue))
+			return
+		}
+		merged.Add(1)
+		c.settle()
+		c.judgeLeftovers()
+	})
+	t.Logf("%d histories with %d acts: %d merged, %d of them while people still meddled", played, acts.Load(), merged.Load(), early.Load())
+}
+
+// crowd is the people around one task.
+type crowd struct {
+	*world
+	workflow string
+	issue    *githubtest.Issue
+	pull     *githubtest.Pull
+
+	acting sync.Mutex // never held while time passes
+	acted  []time.Time
+	mends  []func() // what puts right the acts so far
+}
+
+func (c *crowd) merged() bool { return len(c.gh.Merges()) > 0 }
+
+// gather sets up the repository and starts the task.
+func (c *crowd) gather(dice *rand.Rand) {
+	c.repo.SetBranch("alice", "release", c.repo.Head("main"))
+	switch dice.IntN(5) {
+	case 0:
+		c.repo.AddRuleset("main", githubtest.Rules{Checks: []string{"test"}})
+	case 1:
+		c.repo.AddRuleset("main", githubtest.Rules{Checks: []string{"test"}, UpToDate: true})
+	}
+	unknownReads, moveApprovals := dice.IntN(3)-1, dice.IntN(2) == 0
+	c.repo.Configure(func(s *githubtest.Settings) { s.UnknownReads, s.MoveApprovals = unknownReads, moveApprovals })
+	c.agents.flaws = [][]string{nil, nil, nil, {bug}, {smell}}[dice.IntN(5)]
+	c.runCI(c.ciTime)
+	c.start()
+	c.issue = c.repo.OpenIssue("alice", "It leaks", "Steps.", label)
+	c.until("the task has started", func() bool { return len(c.issue.Comments()) > 0 })
+	c.spoilWebhooks([]float64{0, 0.3, 0.7}[dice.IntN(3)])
+	c.pull = c.waitPull()
+}
+
+func (c *crowd) ciTime() time.Duration {
+	return between(c.dice("ci", c.count("ci")), 20*time.Second, 3*time.Minute)
+}
+
+// meddle does some acts at random times, and aims some at the merge call itself.
+func (c *crowd) meddle(dice *rand.Rand) {
+	ambushes := dice.IntN(3)
+	c.setFaults(func(at step) fault {
+		if !strings.HasSuffix(at.name, ".merge") || at.n > ambushes {
+			return ""
+		}
+		dice := c.dice(at)
+		switch dice.IntN(5) {
+		case 0: // between the read and the call
+			c.act(dice)
+		case 1:
+			c.do(acts[0], dice)
+		case 2:
+			return everyFault[dice.IntN(len(everyFault))]
+		default:
+			c.meanwhile(dice)
+			return crashBefore
+		}
+		return ""
+	})
+	for range 1 + dice.IntN(8) {
+		if time.Sleep(between(dice, time.Second, 100*time.Second)); c.merged() {
+			return
+		}
+		switch n := dice.IntN(10); {
+		case n == 0:
+			c.logf("CRASH")
+			c.meanwhile(c.dice("crash", c.count("crash")))
+			c.process().kill()
+		case n < 3:
+			c.mend(1)
+		case n < 5:
+			c.approve()
+		default:
+			c.act(dice)
+		}
+	}
+	c.approve()
+	time.Sleep(between(dice, time.Minute, 6*time.Minute))
+}
+
+// meanwhile has someone act while Drover is next down.
+func (c *crowd) meanwhile(dice *rand.Rand) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.downtime = func() { c.act(dice) }
+}
+
+func (c *crowd) act(dice *rand.Rand) { c.do(acts[dice.IntN(len(acts))], dice) }
+
+func (c *crowd) do(a act, dice *rand.Rand) {
+	c.acting.Lock()
+	defer c.acting.Unlock()
+	if c.merged() {
+		return
+	}
+	c.logf("PEOPLE %s", a.name)
+	c.acted = append(c.acted, time.Now())
+	if mend := a.do(c, dice); mend != nil {
+		c.mends = append(c.mends, func() {
+			c.logf("PEOPLE take back: %s", a.name)
+			mend()
+		})
+	}
+}
+
+func (c *crowd) actedAt(at time.Time) bool { return slices.ContainsFunc(c.acted, at.Equal) }
+
+// mend takes back the oldest n acts, with time for a wrong merge between them.
+func (c *crowd) mend(n int) {
+	for ; n > 0 && !c.merged(); n-- {
+		c.acting.Lock()
+		if len(c.mends) == 0 {
+			c.acting.Unlock()
+			return
+		}
+		c.mends[0]()
+		c.mends = c.mends[1:]
+		c.acting.Unlock()
+		time.Sleep(between(c.dice("mend", c.count("mend")), time.Second, time.Minute))
+	}
+}
+
+// approve has carol approve the head, if the workflow asks for that.
+func (c *crowd) approve() {
+	if strings.Contains(c.workflow, "approval]") && !c.merged() {
+		c.logf("PEOPLE approve %.7s", c.pull.Head())
+		c.pull.Review("carol", githubtest.Approve, "")
+	}
+}
+
+// clearTheWay does what Drover's comment would ask of people, until it has merged.
+func (c *crowd) clearTheWay() {
+	c.app.Intercept(nil)
+	for round := 0; round < 12 && !c.merged(); round++ {
+		c.mend(100)
+		c.approve()
+		if within(3*time.Minute, c.merged) {
+			return
+		}
+		task, head := c.task(c.issue), c.pull.Head()
+		if c.merged() {
+			return
+		}
+		if task.Run == nil && (c.has(head, bug) || c.has(head, smell) || c.repo.LatestCheck(head, "test").Conclusion == "failure") {
+			c.logf("PEOPLE repair the branch")
+			c.pull.Push("bob", "Repair it", githubtest.Files{bug: githubtest.Deleted, smell: githubtest.Deleted, c.newFile(): "bob's\n"})
+		}
+		switch _, paused := task.Held(engine.HoldPaused); {
+		case !task.Open():
+			c.command(c.issue, engine.Retry, "")
+		case paused:
+			c.command(c.issue, engine.Resume, "")
+		case len(task.Unseen()) > 0:
+			c.command(c.issue, engine.Accept, "")
+		}
+	}
+}
+
+func (c *crowd) newFile() string { return fmt.Sprint("file-", c.count("file")) }
+
+// thread is where a command is written.
+func (c *crowd) thread(dice *rand.Rand) *githubtest.Issue {
+	return []*githubtest.Issue{c.issue, c.issue, c.pull.Issue}[dice.IntN(3)]
+}
+
+func (c *crowd) moveBase() string {
+	return c.repo.Push("carol", "main", "Other work", githubtest.Files{c.newFile(): "carol's\n"})
+}
+
+// act is something that people or CI do. It returns what takes it back, if anything must.
+type act struct {
+	name string
+	do   func(*crowd, *rand.Rand) (mend func())
+}
+
+var acts = []act{
+	{"push", func(c *crowd, _ *rand.Rand) func() {
+		c.pull.Push("bob", "More", githubtest.Files{c.newFile(): "bob's\n"})
+		return nil
+	}},
+	{"push a flaw", func(c *crowd, dice *rand.Rand) func() {
+		flaw := []string{bug, smell}[dice.IntN(2)]
+		c.pull.Push("bob", "More", githubtest.Files{flaw: c.newFile() + "\n"})
+		return nil
+	}},
+	{"force the branch back", func(c *crowd, _ *rand.Rand) func() {
+		if parent := c.repo.Commit(c.pull.Head()).Parents[0]; c.has(parent, "work-1-1") {
+			c.repo.SetBranch("bob", c.pull.State().Branch, parent)
+		}
+		return nil
+	}},
+	{"hide a change in a merge of the base", func(c *crowd, _ *rand.Rand) func() {
+		head, base := c.pull.Head(), c.moveBase()
+		files := githubtest.Files{c.newFile(): "hidden\n"}
+		for path, blob := range c.repo.Blobs(base) {
+			files[path] = c.repo.Blob(blob)
+		}
+		by := githubtest.Identity{Name: "bob", Email: "bob@example.com", Date: time.Now()}
+		merge := githubtest.Commit{Tree: c.repo.WriteTree(head, files), Parents: []string{head, base}, Author: by, Committer: by, Message: "Merge main"}
+		c.repo.SetBranch("bob", c.pull.State().Branch, c.repo.WriteCommit(merge))
+		return nil
+	}},
+	{"move the base", func(c *crowd, _ *rand.Rand) func() {
+		c.moveBase()
+		return nil
+	}},
+	{"update the branch", func(c *crowd, _ *rand.Rand) func() {
+		c.moveBase()
+		_ = c.pull.UpdateBranch("bob") // it may have another base just now
+		return nil
+	}},
+	{"run CI again", func(c *crowd, dice *rand.Rand) func() {
+		head := c.pull.Head()
+		c.test(head, c.ciTime(), dice.IntN(2) == 0 && !c.has(head, bug))
+		return nil
+	}},
+	{"cancel", func(c *crowd, dice *rand.Rand) func() {
+		c.command(c.thread(dice), engine.Cancel, "")
+		return func() { c.command(c.issue, engine.Retry, "") }
+	}},
+	{"cancel, retry and cancel", func(c *crowd, _ *rand.Rand) func() {
+		c.command(c.issue, engine.Cancel, "")
+		c.after(2*time.Second, func() { c.command(c.issue, engine.Retry, "") })
+		c.after(4*time.Second, func() { c.command(c.issue, engine.Cancel, "") })
+		return func() { c.command(c.issue, engine.Retry, "") }
+	}},
+	{"pause", func(c *crowd, dice *rand.Rand) func() {
+		c.command(c.thread(dice), engine.Pause, "")
+		return func() { c.command(c.issue, engine.Resume, "") }
+	}},
+	{"steer", func(c *crowd, dice *rand.Rand) func() {
+		c.command(c.thread(dice), engine.Steer, fmt.Sprint("Grant wish-", c.count("wish")))
+		return nil
+	}},
+	{"remove the label", func(c *crowd, _ *rand.Rand) func() {
+		c.issue.Unlabel("alice", label)
+		return func() {
+			c.issue.Label("alice", label)
+			c.remember(order{at: time.Now()})
+		}
+	}},
+	{"close the issue", func(c *crowd, _ *rand.Rand) func() {
+		c.issue.Close("alice")
+		return func() { c.issue.Reopen("alice") }
+	}},
+	{"apply the hold label", func(c *crowd, _ *rand.Rand) func() {
+		c.issue.Label("alice", "hold")
+		return func() { c.issue.Unlabel("alice", "hold") }
+	}},
+	{"change the base", func(c *crowd, _ *rand.Rand) func() {
+		c.pull.SetBase("bob", "release")
+		return func() { c.pull.SetBase("bob", "main") }
+	}},
+	{"make it a draft", func(c *crowd, _ *rand.Rand) func() {
+		c.pull.SetDraft("bob", true)
+		return func() { c.pull.SetDraft("bob", false) }
+	}},
+	{"turn on dry run", func(c *crowd, _ *rand.Rand) func() {
+		c.repo.Push("alice", "main", "Dry run", githubtest.Files{workflowFile: strings.Replace(c.workflow, "dry_run: false", "dry_run: true", 1)})
+		return func() { c.repo.Push("alice", "main", "Go live", githubtest.Files{workflowFile: c.workflow}) }
+	}},
+	{"request changes", func(c *crowd, _ *rand.Rand) func() {
+		review := c.pull.Review("bob", githubtest.RequestChanges, fmt.Sprint("Grant wish-", c.count("wish")))
+		return func() { c.pull.Dismiss("alice", review) }
+	}},
+	{"a stranger approves and retries", func(c *crowd, _ *rand.Rand) func() {
+		c.pull.Review("stranger", githubtest.Approve, "")
+		c.issue.Comment("stranger", "/drover retry")
+		c.issue.Comment("stranger", "/drover resume")
+		return nil
+	}},
+}
