@@ -11,7 +11,7 @@ import (
 
 // unexpired selects the tasks that have not changed since a time, have nothing
 // left to do, and have a history that has not been expired.
-const unexpired = ` WHERE t.updated < ? AND t.wake IS NULL AND t.grp IN (?, ?)
+const unexpired = ` WHERE t.updated < ? AND t.grp IN (?, ?)
 	AND NOT EXISTS (SELECT 1 FROM expiries x WHERE x.repo = t.repo AND x.issue = t.issue AND x.entry = t.entry)
 	AND (t.repo, t.issue) NOT IN (SELECT repo, issue FROM effects)`
 

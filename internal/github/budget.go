@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // Priority says which calls go first when an installation's quota runs low.
@@ -42,10 +44,11 @@ var shares = [...]struct {
 const maxCalls = 100
 
 // budget refuses the calls that an installation cannot afford, with the time
-// to try again. It does not sleep, so waiting out a limit holds no goroutine.
+// to try again, so waiting out a limit holds no goroutine.
 type budget struct {
 	next  http.RoundTripper
 	slots [len(shares)]chan struct{}
+	paces map[string]*rate.Limiter // of cosmetic writes, by method
 
 	mu      sync.Mutex
 	quota   quota
@@ -66,7 +69,12 @@ func readQuota(resp *http.Response) (quota, bool) {
 }
 
 func newBudget(next http.RoundTripper) *budget {
-	b := &budget{next: next}
+	// A minute allows 80 new comments and the like, and 180 writes in all.
+	// Cosmetic ones keep to 60 and 160, and leave the rest to the work.
+	b := &budget{next: next, paces: map[string]*rate.Limiter{
+		http.MethodPost:  rate.NewLimiter(rate.Every(2*time.Second), 30),
+		http.MethodPatch: rate.NewLimiter(rate.Every(time.Second), 40),
+	}}
 	for p, share := range shares {
 		b.slots[p] = make(chan struct{}, share.calls)
 	}
@@ -81,6 +89,11 @@ func (b *budget) RoundTrip(req *http.Request) (*http.Response, error) {
 	case <-req.Context().Done():
 		return nil, req.Context().Err()
 	}
+	if pace := b.paces[req.Method]; priority == Cosmetic && pace != nil && b.metered() {
+		if err := pace.Wait(req.Context()); err != nil {
+			return nil, err
+		}
+	}
 	if wait := b.delay(priority); wait > 0 {
 		return nil, &Error{Call: req.Method + " " + req.URL.Path, Message: "waiting for GitHub's rate limit to reset", wait: wait}
 	}
@@ -89,6 +102,13 @@ func (b *budget) RoundTrip(req *http.Request) (*http.Response, error) {
 		b.observe(resp)
 	}
 	return resp, err
+}
+
+// metered reports whether the server has rate limits, which an enterprise's own may not.
+func (b *budget) metered() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.quota.limit > 0
 }
 
 func (b *budget) delay(p Priority) time.Duration {
