@@ -12,7 +12,7 @@ type Event interface{ event() }
 // Events returns one of each event, for codecs.
 func Events() []Event {
 	return []Event{
-		Labeled{}, Unlabeled{}, Command{}, Hint{}, Reviewed{}, ForeignHead{},
+		Labeled{}, Unlabeled{}, Command{}, Hint{}, Reviewed{}, ForeignHead{}, Redraw{},
 		Observed{}, TimerFired{}, Granted{}, Deferred{}, Troubled{},
 		RunReport{}, RunEnded{}, Published{}, PushRefused{}, Merged{}, Enqueued{}, MergeRefused{},
 		UpdateRefused{}, RerunRefused{}, PlanCreated{}, Reverted{},
@@ -112,8 +112,12 @@ type Reviewed struct {
 // where Drover's check may be required. It is addressed to the pull request's number.
 type ForeignHead struct {
 	Commit, Base string
+	Number       int  `json:",omitzero"` // the pull request
 	Group        bool `json:",omitzero"` // a merge group
 }
+
+// Redraw says that the task's comment was deleted, or can be written again.
+type Redraw struct{}
 
 // Observed carries the read that Task.Look asked for, in its facts.
 type Observed struct{}
@@ -206,6 +210,7 @@ func (Command) event()       {}
 func (Hint) event()          {}
 func (Reviewed) event()      {}
 func (ForeignHead) event()   {}
+func (Redraw) event()        {}
 func (Observed) event()      {}
 func (TimerFired) event()    {}
 func (Granted) event()       {}

@@ -28,6 +28,8 @@ type Host struct {
 	Away time.Duration
 	// MergeTurn says that no other task of the repo is landing or ahead in line.
 	MergeTurn bool
+	// Behind says that there may be orders that Drover has not heard yet, so it is nobody's turn.
+	Behind bool
 }
 
 // Intake is what is read to start a task.
@@ -36,6 +38,7 @@ type Intake struct {
 	// Workflow is nil if Problems says why the repo's file cannot run here.
 	Workflow *workflow.Workflow
 	Digest   string
+	Commit   string // the default branch's head, from which the workflow was read
 	Problems string
 	Approval Approval // the title and body; Step adds who and when
 	// Unproven says that the text may have changed since the label was applied.

@@ -68,8 +68,10 @@ func (s *step) goBack(j Judgment) {
 // takeTurn says why the task cannot merge at this moment, or returns "".
 func (s *step) takeTurn(found *findings) string {
 	s.Landing.InLine = cmp.Or(s.Landing.InLine, s.now)
-	s.Landing.Turn = s.facts.Host.MergeTurn
+	s.Landing.Turn, s.Landing.Behind = s.facts.Host.MergeTurn, s.facts.Host.Behind
 	switch {
+	case s.Landing.Behind:
+		return "Drover is catching up on events from GitHub, and merges nothing until it has. If this lasts, its log tells the operator why"
 	case !s.Landing.Turn:
 		return "It is in line to merge"
 	case found.PR.Mergeable == MergeBehind && !found.Rules.Queue:

@@ -61,6 +61,10 @@ func (s *step) handleNews(event Event) {
 	case Reviewed:
 		s.tieReview(e.ID, e.Commit)
 		s.hint(AboutPR)
+	case Redraw:
+		if s.Group() != Done { // people may clear up after a task
+			s.Redraws++
+		}
 	case Observed:
 		s.observe()
 	case TimerFired:
@@ -124,7 +128,7 @@ func Needs(t *Task, event Event) (n Need) {
 			n.Writer = e.By
 		}
 	case ForeignHead:
-		if e.Group || !t.Exists() {
+		if e.Group || !t.Exists() || t.PR.Closed { // one that was reopened is a person's
 			n.OwnCheck = e.Base
 		}
 	}
@@ -136,13 +140,12 @@ func (s *step) foreignHead(e ForeignHead) {
 	if s.facts.OwnCheckRequired {
 		s.do(ShowCheck{Name: TaskCheck, Commit: e.Commit, Foreign: true})
 	}
-	switch {
-	case e.Group:
-	case s.Exists():
-		s.do(CheckWorkflow{Number: s.PR.Number, Commit: e.Commit})
+	if e.Group {
+		return
+	}
+	s.do(CheckWorkflow{Number: e.Number, Commit: e.Commit})
+	if s.Exists() {
 		s.hint(AboutPR)
-	default:
-		s.do(CheckWorkflow{Number: s.Issue, Commit: e.Commit})
 	}
 }
 
@@ -189,6 +192,7 @@ func (t Task) clone() Task {
 	t.Timers, t.Entries = maps.Clone(t.Timers), maps.Clone(t.Entries)
 	t.PR.Judgments, t.Plan.Items = slices.Clone(t.PR.Judgments), slices.Clone(t.Plan.Items)
 	t.PR.ReviewHeads, t.PR.CI.Reruns = maps.Clone(t.PR.ReviewHeads), maps.Clone(t.PR.CI.Reruns)
+	t.PR.CI.Inherited = maps.Clone(t.PR.CI.Inherited)
 	t.Runs, t.History = slices.Clip(t.Runs), slices.Clip(t.History)
 	if t.Run != nil {
 		t.Run = new(*t.Run)

@@ -94,6 +94,8 @@ type Task struct {
 	Hops int `json:",omitzero"`
 	// Alerted is what people were told in this state, so that they are told once.
 	Alerted []string `json:",omitzero"`
+	// Redraws counts the times that the comment had to be written though its text was the same.
+	Redraws int `json:",omitzero"`
 
 	Holds []Hold `json:",omitzero"`
 	// Waits is why a waiting task cannot go on, as of the last read.
@@ -120,10 +122,12 @@ type Task struct {
 	// Kept says that checkouts and panes may exist for the task.
 	Kept bool `json:",omitzero"`
 
-	Branch  string  `json:",omitzero"`
-	Base    string  `json:",omitzero"`
-	PR      PR      `json:",omitzero"`
-	Landing Landing `json:",omitzero"`
+	Branch string `json:",omitzero"`
+	Base   string `json:",omitzero"`
+	// FirstBase is the base's head when the task began, while that may still be its head.
+	FirstBase string  `json:",omitzero"`
+	PR        PR      `json:",omitzero"`
+	Landing   Landing `json:",omitzero"`
 
 	Route    Route     `json:",omitzero"`
 	Blockers []Related `json:",omitzero"`
@@ -264,11 +268,11 @@ type Acceptance struct {
 // CI is what a task remembers of the checks on its head.
 type CI struct {
 	Seen []string `json:",omitzero"`
-	// Reruns holds, by check name, the id of the failure for which a rerun was
-	// asked, or zero if the rerun was refused.
-	Reruns map[string]int64 `json:",omitzero"`
-	// Inherited names the failures that the base had too.
-	Inherited []string `json:",omitzero"`
+	// Reruns holds, by check name, the ids of the failures for which a rerun was
+	// asked, or none if it was refused. Two workflows can have a job of one name.
+	Reruns map[string][]int64 `json:",omitzero"`
+	// Inherited holds, by check name, the commit of the base that had the failure too.
+	Inherited map[string]string `json:",omitzero"`
 	// BaseHead is watched while the base's own checks matter.
 	BaseHead string `json:",omitzero"`
 	// BaseRed says that the base was seen red, so only green lifts the hold.
@@ -279,6 +283,7 @@ type CI struct {
 type Landing struct {
 	InLine   time.Time `json:",omitzero"` // since when only the order of merges holds it
 	Turn     bool      `json:",omitzero"` // it is the repo's one task that updates or merges
+	Behind   bool      `json:",omitzero"` // Host.Behind, when it last asked for its turn
 	Updating string    `json:",omitzero"` // the head into which the base is being merged
 	Queue    bool      `json:",omitzero"` // the merge goes through GitHub's merge queue
 	Enqueued bool      `json:",omitzero"` // and is in it

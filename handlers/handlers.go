@@ -61,7 +61,8 @@ func (h *Handler) Handle(ctx context.Context, eventType, guid string, body []byt
 	if !ok || p.Installation.ID == 0 {
 		return nil
 	}
-	p.echo = h.login.Load() == p.Sender.Login
+	p.login, _ = h.login.Load().(string)
+	p.echo = p.login != "" && p.login == p.Sender.Login
 	if route.wholeInstallation {
 		known, err := h.Inbox.Repos(ctx)
 		if err != nil {

@@ -16,22 +16,22 @@ func issueLabeled(p *payload) []engine.Delivery {
 
 func issueWithdrawn(p *payload) []engine.Delivery {
 	if p.echo { // as when Drover's merge closes the issue
-		return list(p.toDependants())
+		return list(p.toDependants(p.Issue.Number))
 	}
 	if p.Action == "unlabeled" && p.Label.Name == "" {
 		// The label itself was deleted, and only a look can tell if it was ours.
 		return issueReopened(p)
 	}
 	withdrawn := engine.Unlabeled{Label: p.Label.Name, By: p.Sender.Login, At: p.Issue.Updated}
-	return list(p.toIssue(p.Issue.Number, withdrawn), p.toDependants())
+	return list(p.toIssue(p.Issue.Number, withdrawn), p.toDependants(p.Issue.Number))
 }
 
 func issueReopened(p *payload) []engine.Delivery {
-	return list(p.toIssue(p.Issue.Number, issueHint), p.toDependants())
+	return list(p.toIssue(p.Issue.Number, issueHint), p.toDependants(p.Issue.Number))
 }
 
-func (p *payload) toDependants() engine.Delivery {
-	return p.toTopic(engine.IssueTopic(engine.Key{RepoID: p.Repository.ID, Issue: p.Issue.Number}), issueHint)
+func (p *payload) toDependants(number int) engine.Delivery {
+	return p.toTopic(engine.IssueTopic(engine.Key{RepoID: p.Repository.ID, Issue: number}), issueHint)
 }
 
 func childrenChanged(p *payload) []engine.Delivery {
@@ -59,6 +59,18 @@ func issueCommented(p *payload) []engine.Delivery {
 		command.Title, command.Body = p.Issue.Title, p.Issue.Body
 	}
 	return list(p.toIssue(p.Issue.Number, command))
+}
+
+// commentDeleted gives way to a bot, which might delete the next comment too.
+func commentDeleted(p *payload) []engine.Delivery {
+	if p.Comment.User.Login != p.login || !p.Sender.isPerson() {
+		return nil
+	}
+	return list(p.toIssue(p.Issue.Number, engine.Redraw{}))
+}
+
+func issueUnlocked(p *payload) []engine.Delivery {
+	return list(p.toIssue(p.Issue.Number, engine.Redraw{}))
 }
 
 // commandOnPull gives a comment's command to the pull request's task. If it has

@@ -57,8 +57,13 @@ type payload struct {
 	RequestedAction struct {
 		Identifier string `json:"identifier"`
 	} `json:"requested_action"`
-	SHA string `json:"sha"` // of a status
-	Ref string `json:"ref"` // of a push
+	SHA     string `json:"sha"` // of a status
+	Ref     string `json:"ref"` // of a push
+	Commits []struct {
+		Added    []string `json:"added"`
+		Modified []string `json:"modified"`
+		Removed  []string `json:"removed"`
+	} `json:"commits"`
 
 	Repositories []repository `json:"repositories"`
 	Added        []repository `json:"repositories_added"`
@@ -66,7 +71,8 @@ type payload struct {
 
 	// What the host adds.
 	appID int64
-	echo  bool // the App itself is the sender
+	login string // the App's
+	echo  bool   // the App itself is the sender
 	known []engine.Repo
 }
 

@@ -49,9 +49,10 @@ var routes = map[string]map[string]route{
 		"deleted":     events(issueWithdrawn),
 		"transferred": events(issueWithdrawn),
 		"reopened":    events(issueReopened),
+		"unlocked":    events(issueUnlocked),
 	},
 	// Never "edited": writers can edit other people's comments.
-	"issue_comment": {"created": events(issueCommented)},
+	"issue_comment": {"created": events(issueCommented), "deleted": events(commentDeleted)},
 	"sub_issues": {
 		"sub_issue_added":      hints(byOthers(childrenChanged)),
 		"sub_issue_removed":    hints(byOthers(childrenChanged)),
@@ -69,7 +70,7 @@ var routes = map[string]map[string]route{
 		"reopened":            events(pullMoved),
 		"synchronize":         events(pullMoved),
 		"edited":              events(pullEdited),
-		"closed":              hints(pullChanged),
+		"closed":              hints(pullClosed),
 		"labeled":             hints(pullChanged),
 		"unlabeled":           hints(pullChanged),
 		"ready_for_review":    hints(pullChanged),

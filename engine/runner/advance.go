@@ -168,7 +168,7 @@ func (b *batch) admit() {
 	if event := b.board.Admit(&b.task); event != nil {
 		b.stepLocked(b.task, event, engine.Facts{})
 	}
-	if b.task.WantsTurn() && b.task.Look == 0 && b.mergeTurn() {
+	if b.task.WantsTurn() && b.task.Look == 0 && (b.mergeTurn() || b.task.Landing.Behind != b.behind()) {
 		b.stepLocked(b.task, engine.Hint{About: engine.AboutAll}, engine.Facts{})
 	}
 }
@@ -229,13 +229,13 @@ func same(before, after engine.Task) bool {
 
 func (b *batch) hostFacts() engine.Host {
 	host := b.Host
-	host.Away, host.MergeTurn = b.uptime.Away, b.mergeTurn()
+	host.Away, host.MergeTurn, host.Behind = b.uptime.Away, b.mergeTurn(), b.behind()
 	return host
 }
 
-func (b *batch) mergeTurn() bool {
-	return !b.unheard && b.caughtUp() && b.board.MergeTurn(b.task.Key)
-}
+func (b *batch) behind() bool { return b.unheard || !b.caughtUp() }
+
+func (b *batch) mergeTurn() bool { return !b.behind() && b.board.MergeTurn(b.task.Key) }
 
 // store commits the batch, and only then lets anything follow from it.
 func (b *batch) store() error {

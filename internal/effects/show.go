@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
 
 	"drover/engine"
 	"drover/engine/workflow"
@@ -57,7 +58,8 @@ func (p *Performer) showComment(ctx context.Context, task engine.Task, wf *workf
 	edit := func(id int64) error {
 		return repo.Do(ctx, http.MethodPatch, repo.Path("/issues/comments/%d", id), github.Object{"body": body}, nil)
 	}
-	return p.rewrite(ctx, store.TaskMemo("comment", task.Key), body, func(id int64) (int64, error) {
+	version := body + strconv.Itoa(task.Redraws)
+	return p.rewrite(ctx, store.TaskMemo("comment", task.Key), version, func(id int64) (int64, error) {
 		if id != 0 {
 			if err := edit(id); !github.Missing(err) {
 				return id, err
