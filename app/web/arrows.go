@@ -9,7 +9,7 @@ import (
 	"drover/engine/workflow"
 )
 
-// crowd is how many arrows may lead into a final state before the unused ones are left out.
+// crowd is how many arrows may lead into a final state before the unused ones that cross the road are left out.
 const crowd = 4
 
 // arrow stands for all the edges from one state to another.
@@ -41,7 +41,7 @@ func (g *graph) connect(wf *workflow.Workflow, edges []workflow.Edge, boxes map[
 	}
 	all := len(g.Arrows)
 	g.Arrows = slices.DeleteFunc(g.Arrows, func(a *arrow) bool {
-		return a.to.row == endsRow && into[a.to] > crowd && !a.Taken && !a.from.Here
+		return a.crosses() && into[a.to] > crowd && !a.Taken && !a.from.Here
 	})
 	g.Thinned = len(g.Arrows) < all
 	g.spreadEnds()
@@ -54,6 +54,9 @@ func (g *graph) connect(wf *workflow.Workflow, edges []workflow.Edge, boxes map[
 func (g *graph) straight(a *arrow) bool {
 	return a.from.row == roadRow && a.to.row == roadRow && a.to.X-a.from.X == g.BoxWidth+gutter
 }
+
+// crosses reports whether an arrow has to cross the main road.
+func (a *arrow) crosses() bool { return a.from.row == detoursRow && a.to.row == endsRow }
 
 // sides returns -1 for an end at the top of its box, and 1 for one at the bottom.
 func (a *arrow) sides() (from, to int) {
@@ -99,7 +102,7 @@ func (g *graph) route(a *arrow) string {
 	from, to := a.sides()
 	x, y, endY := a.fromX, a.from.Y+from*boxHeight/2, a.to.Y+to*boxHeight/2
 	path := fmt.Sprintf("M%d %d", x, y)
-	if a.from.row == detoursRow && a.to.row == endsRow { // it crosses the road between two boxes
+	if a.crosses() { // between two boxes
 		pitch := g.BoxWidth + gutter
 		gap := margin - gutter/2 + ((a.fromX+a.toX)/2-margin+gutter/2+pitch/2)/pitch*pitch
 		path += curve(x, y, from, gap, y-rowPitch+boxHeight, to) + fmt.Sprintf("v%d", -boxHeight)

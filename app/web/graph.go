@@ -33,7 +33,7 @@ type graph struct {
 	BoxWidth, BoxHeight int
 	Boxes               []*box
 	Arrows              []*arrow
-	// Thinned says that arrows into a state that nearly all others lead to are left out.
+	// Thinned says that some arrows into a state that nearly all others lead to are left out.
 	Thinned bool
 }
 

@@ -51,6 +51,8 @@ func why(t control.Summary) string {
 	switch {
 	case len(t.Waits) > 0:
 		return t.Waits[0].Reason
+	case t.Phase == engine.PhaseReady:
+		return "The gates have passed, and the merge is yours"
 	case t.Outcome.Done():
 		return ""
 	case t.Agent != "" && t.Host != "":
