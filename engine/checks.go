@@ -27,12 +27,12 @@ func (s *step) examineChecks(seen *Snapshot) (ci ciFindings) {
 		if c.Kind != KindWorkflow { // those are listed only until they finish
 			s.PR.CI.Seen = including(s.PR.CI.Seen, c.Name)
 		}
-		failure, asked := s.PR.CI.Reruns[c.Name]
+		failures, asked := s.PR.CI.Reruns[c.Name]
 		switch {
 		case c.State == CheckPassed:
 			ci.passed = append(ci.passed, c)
 		case c.State == CheckSkipped:
-		case c.State == CheckPending, asked && failure != 0 && failure == c.ID:
+		case c.State == CheckPending, slices.Contains(failures, c.ID):
 			ci.pending = append(ci.pending, c)
 		case s.inherits(seen, c):
 			ci.inherited = append(ci.inherited, c)
@@ -46,7 +46,7 @@ func (s *step) examineChecks(seen *Snapshot) (ci ciFindings) {
 	busy := slices.ContainsFunc(ci.pending, func(c Check) bool { return c.Kind == KindJob || c.Kind == KindWorkflow })
 	if len(rerun) > 0 && !busy && len(ci.failed) == 0 {
 		for _, c := range rerun {
-			put(&s.PR.CI.Reruns, c.Name, c.ID)
+			put(&s.PR.CI.Reruns, c.Name, including(s.PR.CI.Reruns[c.Name], c.ID))
 		}
 		s.do(Rerun{Commit: s.PR.Head, Jobs: rerun})
 	}
@@ -64,10 +64,13 @@ func (s *step) examineChecks(seen *Snapshot) (ci ciFindings) {
 
 // inherits reports whether a failure is, or was, the base's too.
 func (s *step) inherits(seen *Snapshot, c Check) bool {
-	if stateOf(seen.BaseChecks, c.Name) == CheckFailed {
-		s.PR.CI.Inherited = including(s.PR.CI.Inherited, c.Name)
+	state := stateOf(seen.BaseChecks, c.Name)
+	if state == CheckFailed {
+		put(&s.PR.CI.Inherited, c.Name, seen.BaseHead)
 	}
-	return slices.Contains(s.PR.CI.Inherited, c.Name)
+	base, inherited := s.PR.CI.Inherited[c.Name]
+	// A base that passes at the second try was never broken, and has no repair to take in.
+	return inherited && (base != seen.BaseHead || state != CheckPassed)
 }
 
 // stateOf returns the state of the check with a name, or "".
@@ -80,7 +83,7 @@ func stateOf(checks []Check, name string) CheckState {
 
 func (s *step) rerunRefused(e RerunRefused) {
 	if e.Commit == s.PR.Head {
-		put(&s.PR.CI.Reruns, e.Check, 0)
+		put(&s.PR.CI.Reruns, e.Check, nil)
 		s.hint(AboutChecks)
 	}
 }

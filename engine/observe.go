@@ -57,6 +57,7 @@ func (s *step) observe() {
 		return
 	}
 	s.Look = 0
+	defer s.hearNewTopics(s.Topics())
 	s.lift(HoldTrouble, HoldLabel)
 	if s.Landing.Commit != "" {
 		s.watchMerge(seen)
@@ -80,6 +81,20 @@ func (s *step) observe() {
 	}
 	if s.Clock.Due && s.Epoch == epoch && s.Look == 0 && s.clockRuns() {
 		s.timeOut("timeout")
+	}
+}
+
+// hearNewTopics reads again if a read has given the task more to listen to, since
+// news of that was dropped until now.
+func (s *step) hearNewTopics(before []Topic) {
+	for _, topic := range s.Topics() {
+		switch {
+		case slices.Contains(before, topic):
+		case topic.IsCommit():
+			s.hint(AboutChecks)
+		default:
+			s.hint(AboutIssue)
+		}
 	}
 }
 

@@ -29,6 +29,9 @@ func hasLabel(labels []string, name string) bool {
 
 func (s *step) labeled(e Labeled) {
 	in := s.facts.Intake
+	if s.Phase == PhaseMerging {
+		s.hint(AboutIssue) // it may be the hold label, and a merge queue does not ask again
+	}
 	if s.ignores(e) || !e.Trusted && !s.facts.Writer || !isLabel(e.Label, in.Label) || in.ClaimedBy != "" {
 		return
 	}
@@ -100,7 +103,7 @@ func (s *step) adoptWorkflow(c cause) bool {
 		c.reason, c.detail = "The repository's workflow cannot run here, so nothing was started", in.Problems
 	default:
 		s.wf, s.Workflow, s.Route = in.Workflow, in.Digest, in.Route
-		s.Branch = s.branchName()
+		s.Branch, s.FirstBase = s.branchName(), in.Commit
 		if s.Route.NeedsPerson {
 			s.hold(Hold{Kind: HoldRouting, Reason: "Routing asks for a person's go-ahead", Who: acceptOrReject})
 		}

@@ -138,13 +138,15 @@ func (t *Task) Topics() []Topic {
 	if t.watchesMerge() {
 		commits(t.Landing.Commit)
 	}
+	if t.Open() || t.watchesMerge() {
+		topics = append(topics, RepoTopic(t.RepoID))
+	}
 	if !t.Open() {
 		if t.Outcome == OutcomeNeedsHuman { // for the Retry button
 			commits(t.PR.Head)
 		}
 		return topics
 	}
-	topics = append(topics, RepoTopic(t.RepoID))
 	commits(t.PR.Head, t.Unpushed, t.PR.CI.BaseHead)
 	if t.PR.Number != 0 {
 		topics = append(topics, BranchTopic(t.RepoID, t.Base))

@@ -26,5 +26,5 @@ func IssueTopic(k Key) Topic { return Topic{k.RepoID, "issue:" + strconv.Itoa(k.
 // BranchTopic is the head of a base branch.
 func BranchTopic(repo int64, branch string) Topic { return Topic{repo, "branch:" + branch} }
 
-// RepoTopic is the repository itself, which all its open tasks listen to.
+// RepoTopic is the repository itself, which its tasks listen to while anything there concerns them.
 func RepoTopic(repo int64) Topic { return Topic{repo, "repo"} }

@@ -71,11 +71,12 @@ func TestWebhooksBecomeEvents(t *testing.T) {
 	var (
 		thread   = engine.ThreadTopic(1, 9)
 		commit   = engine.CommitTopic(1, "abc")
-		head     = engine.ForeignHead{Commit: "abc", Base: "trunk"}
+		head     = engine.ForeignHead{Commit: "abc", Base: "trunk", Number: 9}
 		onPull   = `"issue":{"number":9,"pull_request":{"url":"u"}},`
 		prHint   = engine.Delivery{Repo: repo, Topic: thread, Event: engine.Hint{About: engine.AboutPR}}
 		checks   = list(engine.Delivery{Repo: engine.Repo{ID: 1}, Topic: commit, Event: engine.Hint{About: engine.AboutChecks}})
 		waiters  = engine.Delivery{Repo: repo, Topic: engine.IssueTopic(engine.Key{RepoID: 1, Issue: 3}), Event: issueHint}
+		closed   = list(prHint, engine.Delivery{Repo: repo, Topic: engine.IssueTopic(engine.Key{RepoID: 1, Issue: 9}), Event: issueHint})
 		hint3    = engine.Delivery{Repo: repo, Issue: 3, Event: issueHint}
 		reviewed = engine.Delivery{ID: guid, Repo: repo, Topic: thread, Event: engine.Reviewed{ID: 6, Commit: "old"}}
 	)
@@ -107,7 +108,7 @@ func TestWebhooksBecomeEvents(t *testing.T) {
 		{"echo", "issues.labeled", anIssue + `,"label":{"name":"go"}` + byDrover, nil},
 		{"echo", "issues.closed", anIssue + byDrover, list(waiters)},
 		{"echo", "pull_request_review_comment.created", aPull + byDrover, nil},
-		{"echo", "pull_request.closed", aPull + byDrover, list(prHint)},
+		{"echo", "pull_request.closed", aPull + byDrover, closed},
 
 		{"on the issue", "issue_comment.created", anIssue + "," + commentBy("User", "/drover cancel"), list(to3(cancel(engine.Source{Thread: 3, Comment: 40})))},
 		{"on the pull request", "issue_comment.created", onPull + commentBy("User", "/drover cancel"), list(to(thread, 9, cancel(engine.Source{Thread: 9, Comment: 40})))},
@@ -123,7 +124,7 @@ func TestWebhooksBecomeEvents(t *testing.T) {
 		{"", "pull_request.synchronize", aPull, list(prHint, to(thread, 9, head))},
 		{"base", "pull_request.edited", aPull + `,"changes":{"base":{"ref":{"from":"x"}}}`, list(prHint, to(thread, 9, head))},
 		{"title", "pull_request.edited", aPull + `,"changes":{"title":{"from":"x"}}`, nil},
-		{"", "pull_request.closed", aPull, list(prHint)},
+		{"", "pull_request.closed", aPull, closed},
 		{"", "pull_request_review.submitted", aPull + `,"review":{"id":6,"commit_id":"old","body":null,"user":null}`, list(reviewed)},
 		{"command", "pull_request_review.submitted",
 			aPull + `,"review":{"id":6,"commit_id":"old","body":"/drover cancel","submitted_at":"2026-01-02T03:04:05Z","user":{"login":"bo"}}`,
@@ -143,6 +144,8 @@ func TestWebhooksBecomeEvents(t *testing.T) {
 		{"another App's", "check_run.requested_action", `"check_run":{"head_sha":"abc","app":{"id":2}},"requested_action":{"identifier":"cancel"}`, nil},
 
 		{"branch", "push", `"ref":"refs/heads/a/b"`, list(engine.Delivery{Repo: repo, Topic: engine.BranchTopic(1, "a/b"), Event: engine.Hint{About: engine.AboutBase}})},
+		{"workflow", "push", `"ref":"refs/heads/a","commits":[{"modified":[".github/drover.yml"]}]`,
+			list(engine.Delivery{Repo: repo, Topic: engine.BranchTopic(1, "a"), Event: engine.Hint{About: engine.AboutAll}})},
 		{"tag", "push", `"ref":"refs/tags/v1"`, nil},
 		{"", "repository.renamed", `"changes":{}`, list(HintAll(repo))},
 		{"away", "repository.transferred", `"repository":{"full_name":"else/app"}`, list(HintAll(engine.Repo{ID: 1}))},

@@ -13,6 +13,11 @@ func pullChanged(p *payload) []engine.Delivery {
 	return list(p.toPull(p.PullRequest.Number, engine.Hint{About: engine.AboutPR}))
 }
 
+// pullClosed also tells the issues that depend on the pull request.
+func pullClosed(p *payload) []engine.Delivery {
+	return append(pullChanged(p), p.toDependants(p.PullRequest.Number))
+}
+
 // pullOpened goes by the commit, because GitHub can announce a task's own pull
 // request before the task knows its number.
 func pullOpened(p *payload) []engine.Delivery {
@@ -34,7 +39,7 @@ func pullEdited(p *payload) []engine.Delivery {
 // claims it by listening to the topic.
 func (p *payload) foreignHead(own engine.Topic) engine.Delivery {
 	pull := p.PullRequest
-	return orTo(pull.Number, p.toTopic(own, engine.ForeignHead{Commit: pull.Head.SHA, Base: pull.Base.Name}))
+	return orTo(pull.Number, p.toTopic(own, engine.ForeignHead{Commit: pull.Head.SHA, Base: pull.Base.Name, Number: pull.Number}))
 }
 
 // queueRef is the only place where a merge group names its pull request.

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"drover/engine"
+	"drover/workflows"
 )
 
 const branchPrefix = "refs/heads/"
@@ -15,7 +16,13 @@ func pushed(p *payload) []engine.Delivery {
 	if !ok {
 		return nil
 	}
-	return list(p.toTopic(engine.BranchTopic(p.Repository.ID, branch), engine.Hint{About: engine.AboutBase}))
+	hint := engine.Hint{About: engine.AboutBase}
+	for _, c := range p.Commits {
+		if slices.Contains(slices.Concat(c.Added, c.Modified, c.Removed), workflows.RepoFile) {
+			hint.About = engine.AboutAll // dry_run may have changed
+		}
+	}
+	return list(p.toTopic(engine.BranchTopic(p.Repository.ID, branch), hint))
 }
 
 func repoChanged(p *payload) []engine.Delivery { return list(HintAll(p.repo())) }

@@ -33,6 +33,10 @@ func githubSteps() []step {
 			}
 			return onPR(func(_ *world, pr *engine.PullRequest, _ []string) { pr.Mergeable = state })(w, args)
 		}},
+		{"base moves", "The base branch gets a commit, on which no check has reported", always(func(w *world, _ []string) {
+			w.github.BaseHead, w.github.BaseChecks = w.github.BaseHead+"'", nil
+			w.hint(engine.AboutBase)
+		})},
 		{"require check NAME", "The base branch requires a check", always(func(w *world, args []string) {
 			w.github.Rules.Checks = append(w.github.Rules.Checks, engine.RequiredCheck{Name: args[0]})
 		})},
