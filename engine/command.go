@@ -3,6 +3,7 @@ package engine
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"drover/engine/workflow"
 )
@@ -26,7 +27,8 @@ func Refusal(t Task, c Command) string {
 		return "The command " + string(c.Verb) + " needs some text after it."
 	case (c.Verb == Retry || c.Verb == Resume) && t.predatesHalt(c.At):
 		return "The task was stopped after that was written."
-	case c.Verb == Accept && t.heldBy(HoldPlan) && c.At.Before(t.Plan.Proposed):
+	case c.Verb == Accept && t.heldBy(HoldPlan) && c.At.Before(t.Plan.Proposed),
+		c.Verb == Accept && t.Asks && t.PR.Number == 0 && c.At.Before(t.lastRun().Ended.Truncate(time.Second)):
 		return "The plan is newer than that command. Read it, then accept again."
 	case c.Verb == Accept && c.At.Before(t.PR.Since):
 		return "The pull request's head is newer than that command. Look at it, then accept again."

@@ -121,10 +121,13 @@ func aftermath(t engine.Task) string {
 	return strings.Join(lines, " ")
 }
 
-// conversation shows what a blocked agent asks.
+// conversation shows what a person is asked about.
 func conversation(t engine.Task) string {
 	if hold, ok := t.Held(engine.HoldQuestion); ok {
 		return quote(prose(hold.Detail))
+	}
+	if t.Asks && len(t.Runs) > 0 { // what there is to accept, such as a plan
+		return quote(prose(t.Runs[len(t.Runs)-1].Summary))
 	}
 	hold, ok := t.Held(engine.HoldDialog)
 	switch {
