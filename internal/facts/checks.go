@@ -43,7 +43,8 @@ func (r *Reader) checks(ctx context.Context, repo github.Repo, commit string) ([
 	if err := g.Wait(); err != nil {
 		return nil, err
 	}
-	checkRuns = slices.DeleteFunc(checkRuns, func(c github.CheckRun) bool { return c.App.ID == r.GitHub.ID() })
+	// Drover's own checks prove nothing, but the one on a broken workflow file fails like any other.
+	checkRuns = slices.DeleteFunc(checkRuns, func(c github.CheckRun) bool { return c.App.ID == r.GitHub.ID() && c.Conclusion != "failure" })
 	checks := append(runChecks(checkRuns, workflows), statusChecks(statuses)...)
 	slices.SortStableFunc(checks, func(a, b engine.Check) int { return cmp.Compare(a.Name, b.Name) })
 	return checks, nil
