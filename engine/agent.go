@@ -10,8 +10,12 @@ import (
 	"drover/engine/workflow"
 )
 
-// maxLost is how many runs in a row may vanish before a person is asked.
-const maxLost = 5
+const (
+	// maxLost is how many runs in a row may vanish before a person is asked.
+	maxLost = 5
+	// firstBaseFor is how soon a task's first run must start to be spared a fetch.
+	firstBaseFor = 2 * time.Second
+)
 
 // decide gets the verdict that picks a transition's branch. A commit is not judged twice.
 func (s *step) decide(edge int) {
@@ -108,6 +112,10 @@ func (s *step) granted(e Granted) {
 	if last := s.lastRun(); last.State == s.State && last.Decision == run.Decision {
 		run.RetryOf = last.Run
 	}
+	if s.now.Sub(s.Created) < firstBaseFor {
+		run.Base = s.FirstBase
+	}
+	s.FirstBase = ""
 	if run.Decision == "" {
 		run.Inherit = s.Unpushed
 	} else {

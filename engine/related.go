@@ -16,6 +16,9 @@ func (s *step) followRelated(seen *Snapshot) {
 }
 
 func (s *step) followBlockers(seen *Snapshot) {
+	if len(seen.Blockers) > 0 {
+		s.FirstBase = "" // it starts from a base that has them
+	}
 	s.Blockers = without(seen.Blockers, func(r Related) bool { return r.Status == StatusDone })
 	hold := Hold{Kind: HoldDependency, Reason: "It depends on " + names(s.Blockers)}
 	switch stopped := withStatus(s.Blockers, StatusStopped); {

@@ -30,6 +30,7 @@ type Run struct {
 	Decision string `json:",omitzero"`
 	Resume   bool   `json:",omitzero"` // continue the role's last session
 	MayPlan  bool   `json:",omitzero"`
+	Base     string `json:",omitzero"` // the base's head, if it was fetched a moment ago
 	RetryOf  string `json:",omitzero"`
 	Inherit  string `json:",omitzero"` // a commit whose changes the working tree starts with
 	Brief    Brief  `json:",omitzero"`

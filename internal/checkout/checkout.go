@@ -49,7 +49,9 @@ type state struct {
 	Commit string
 	// Generated is the tree as setup left it, if setup changed it.
 	Generated string `json:",omitzero"`
-	Setup     setup  `json:",omitzero"`
+	// Found is the tree that Keep last found, until the next Set.
+	Found string `json:",omitzero"`
+	Setup setup  `json:",omitzero"`
 }
 
 // Dir is the working tree.
@@ -103,7 +105,11 @@ func (c Checkout) Keep(ctx context.Context, stem string) (string, error) {
 
 func (c Checkout) keepPatch(ctx context.Context, g git.Cmd, s state, path string) (string, error) {
 	tree, err := workingTree(ctx, g)
-	if err != nil || tree == s.Generated {
+	if err != nil {
+		return "", err
+	}
+	s.Found = tree
+	if err := files.Put(c.stateFile(), s); err != nil || tree == s.Generated {
 		return "", err
 	}
 	if _, err := c.mirror().Run(ctx, "cat-file", "-e", "--end-of-options", tree); err == nil {
@@ -143,7 +149,7 @@ func (c Checkout) Set(ctx context.Context, t Target) error {
 	if err := files.RemoveAll(c.stateFile()); err != nil {
 		return err
 	}
-	if s.Commit == "" || !files.Exists(c.Dir()) || c.update(ctx, t) != nil {
+	if s.Commit == "" || !files.Exists(c.Dir()) || c.update(ctx, s, t) != nil {
 		s = state{}
 		if err := c.create(ctx, t); err != nil {
 			return err
@@ -179,7 +185,12 @@ func (c Checkout) create(ctx context.Context, t Target) error {
 	return readTree(ctx, gitIn(c.Dir(), c.GitDir(), nil), t)
 }
 
-func (c Checkout) update(ctx context.Context, t Target) error {
+func (c Checkout) update(ctx context.Context, s state, t Target) error {
+	if s.Found != "" { // after a run whose work was pushed, the files are usually right
+		if wanted, err := c.mirror().Run(ctx, "rev-parse", t.content()+"^{tree}"); err != nil || wanted == s.Found {
+			return err
+		}
+	}
 	g, err := c.confined()
 	if err != nil {
 		return err

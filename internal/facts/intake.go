@@ -77,6 +77,7 @@ func (r *Reader) Intake(ctx context.Context, task engine.Task, event engine.Even
 		in.Problems = policy.Problems.Errors().String()
 		return &in, nil
 	}
+	in.Commit = policy.commit
 	if in.Digest, err = r.Store.PutWorkflow(ctx, in.Workflow); err != nil {
 		return nil, err
 	}

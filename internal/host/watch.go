@@ -18,7 +18,7 @@ const (
 	startLimit = 30 * time.Second
 	// maxRequests stops an agent that calls finish without end.
 	maxRequests = 100
-	// exitGrace lets finish print that it was accepted, and a script end by itself.
+	// exitGrace lets finish get its answer, and a built-in agent add that to its session.
 	exitGrace = 100 * time.Millisecond
 )
 
@@ -138,7 +138,7 @@ func (w *watch) judge(ctx context.Context, n int) (run.Reply, error) {
 	return w.listener.Finish(ctx, req, bundle)
 }
 
-// accept ends the run, and gives the agent a moment to end by itself.
+// accept ends the run, and gives the agent a moment to hear of it.
 func (w *watch) accept(n int, reply run.Reply) error {
 	if err := w.end(ending{Status: engine.RunFinished}); err != nil {
 		return err
@@ -147,7 +147,7 @@ func (w *watch) accept(n int, reply run.Reply) error {
 		return err
 	}
 	for grace := time.After(exitGrace); ; {
-		if _, exited, err := w.folder().Exited(); exited || err != nil {
+		if _, exited, err := w.folder().Exited(); exited || err != nil || w.kind == "" && w.mailbox().Seen(n) {
 			return err
 		}
 		select {

@@ -48,6 +48,9 @@ func (b Box) Send(ctx context.Context, req run.Request, parcel Parcel) (run.Repl
 	}
 }
 
+// Seen reports whether the sender of a request says that it has the reply.
+func (b Box) Seen(n int) bool { return files.Exists(b.seenFile(n)) }
+
 func (b Box) post(e envelope, bundle string) (n int, err error) {
 	data, err := json.Marshal(e)
 	if err != nil {
@@ -66,7 +69,7 @@ func (b Box) post(e envelope, bundle string) (n int, err error) {
 	for files.Exists(b.requestFile(n)) {
 		n++
 	}
-	if last, err := os.ReadFile(b.requestFile(n - 1)); err == nil && bytes.Equal(bytes.TrimSpace(last), data) && !files.Exists(b.seenFile(n-1)) {
+	if last, err := os.ReadFile(b.requestFile(n - 1)); err == nil && bytes.Equal(bytes.TrimSpace(last), data) && !b.Seen(n-1) {
 		return n - 1, nil
 	}
 	if bundle != "" {

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"drover/internal/files"
 )
 
 const (
@@ -31,7 +33,7 @@ func (m *Mirror) Pin(ctx context.Context, issue int, commits ...string) error {
 func (m *Mirror) keep(ctx context.Context, prefix string, commits []string) error {
 	var updates []string
 	for _, commit := range slices.Compact(slices.Sorted(slices.Values(commits))) {
-		if commit != "" {
+		if commit != "" && !files.Exists(filepath.Join(m.dir, prefix+commit)) {
 			updates = append(updates, "update "+prefix+commit+" "+commit)
 		}
 	}

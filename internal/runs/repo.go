@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"drover/engine"
 	"drover/engine/runner"
 	"drover/internal/mirror"
 	"drover/internal/taskfile"
@@ -47,6 +49,16 @@ func (s *session) readRepo(ctx context.Context, in *taskfile.Input) error {
 
 // heads returns the head of the base, and the commit at which the run starts.
 func (s *session) heads(ctx context.Context, m *mirror.Mirror) (base, start string, err error) {
+	if commit := s.order.Base; commit != "" {
+		return commit, commit, nil
+	}
+	if i := slices.IndexFunc(s.task.Runs, s.madeHead); i >= 0 && s.decides() {
+		// The head holds nothing of the base that is newer than its run knew of.
+		author, err := s.contract(ctx, s.task.Runs[i].Run)
+		if err == nil {
+			return author.BaseCommit, s.task.PR.Head, nil
+		}
+	}
 	base, err = m.Head(ctx, s.task.Base)
 	if errors.Is(err, mirror.ErrNotFound) { // it was renamed
 		base, err = m.Head(ctx, "")
@@ -59,12 +71,16 @@ func (s *session) heads(ctx context.Context, m *mirror.Mirror) (base, start stri
 	case err != nil || pr.Number == 0 || pr.Closed:
 		return base, base, err
 	case s.decides():
-		// A verdict counts only for the head that the task knows, which is
-		// usually the commit just pushed from this mirror.
+		// A verdict counts only for the head that the task knows.
 		return base, pr.Head, m.Ensure(ctx, pr.Head)
 	}
 	start, err = m.Head(ctx, s.task.Branch)
 	return base, start, err
+}
+
+// madeHead reports whether a run's commit is the head of the task's open pull request.
+func (s *session) madeHead(r engine.RunRecord) bool {
+	return r.Commit != "" && r.Commit == s.task.PR.Head && !s.task.PR.Closed
 }
 
 // readChange reads the change that a decision is about.
