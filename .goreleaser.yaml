@@ -9,12 +9,18 @@ before:
     - packaging/completions
 
 builds:
-  - main: ./cmd/drover
+  - &build
+    id: drover
+    main: ./cmd/drover
     goos: [linux, darwin]
     goarch: [amd64, arm64]
     flags: [-trimpath]
     ldflags: ["-s -w -X main.version=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
+  - <<: *build
+    id: drover-temporal
+    main: ./cmd/drover-temporal
+    binary: drover-temporal
 
 archives:
   - wrap_in_directory: true

@@ -26,6 +26,8 @@ func forbidden(pkg, imported string) string {
 		return "handlers make no GitHub calls"
 	case within(imported, "drover/app") && !within(pkg, "drover/app", "drover/cmd", "drover/bench"):
 		return "only programs import the app"
+	case within(imported, "go.temporal.io", "drover/internal/temporal") && !within(pkg, "drover/internal/temporal", "drover/cmd/drover-temporal"):
+		return "Temporal's SDK would slow every start of drover"
 	case strings.HasSuffix(imported, "test") && within(imported, "drover") && within(pkg, "drover/app", "drover/cmd/drover"):
 		return "stand-ins stay out of the product"
 	}

@@ -22,12 +22,14 @@ import (
 	"drover/internal/effects"
 	"drover/internal/evidence"
 	"drover/internal/facts"
+	"drover/internal/fleet"
 	"drover/internal/github"
 	"drover/internal/host"
 	"drover/internal/metrics"
 	"drover/internal/mirror"
 	"drover/internal/notify"
 	"drover/internal/routing"
+	"drover/internal/run"
 	"drover/internal/runs"
 	"drover/store"
 )
@@ -43,6 +45,8 @@ type Options struct {
 	Webhook, Admin net.Listener
 	// Backend replaces the one that Config names.
 	Backend backend.Backend
+	// Queue connects to Temporal, for the backend of that name.
+	Queue func(fleet.Holder) (fleet.Queue, error)
 }
 
 // App is Drover, put together and holding its home and its ports.
@@ -58,6 +62,8 @@ type App struct {
 	runner   *runner.Runner
 	metrics  *metrics.Metrics
 	notifier *notify.Notifier
+	fleet    *fleet.Fleet
+	workers  *workerPort
 	closers  []func() error
 }
 
@@ -120,18 +126,18 @@ func (a *App) open(ctx context.Context) error {
 
 func (a *App) wireRunner(ctx context.Context) error {
 	cfg := a.Config
-	agents, err := a.agentHost(ctx)
+	mirrors := mirror.NewSet(cfg.Home, facts.Access(a.github))
+	agents, err := a.agentHost(ctx, mirrors)
 	if err != nil {
 		return err
 	}
-	mirrors := mirror.NewSet(cfg.Home, facts.Access(a.github))
 	reader := facts.New(facts.Options{GitHub: a.github, Store: a.store, Mirrors: mirrors, Config: cfg, Router: routing.New(cfg, a.NoPlugins)})
 	supervisor := runs.New(runs.Options{Store: a.store, Mirrors: mirrors, Host: agents, Evidence: evidence.Archive(cfg.Home.Evidence()), GitHub: reader})
 	performer := effects.New(effects.Options{
 		GitHub: a.github, Store: a.store, Mirrors: mirrors, Config: cfg, Facts: reader, Agents: supervisor, Sidebar: agents, Notifier: a.notifier, Log: a.Log,
 	})
 	a.Control = &control.Control{
-		Store: a.store, Home: cfg.Home, Mirrors: mirrors, Terminals: agents,
+		Store: a.store, Home: cfg.Home, Mirrors: mirrors, Terminals: agents, Fleet: a.fleet,
 		Issues: control.GitHub{App: a.github, Serves: cfg.Serves, StartLabel: reader.Label},
 	}
 	a.runner = runner.New(runner.Options{
@@ -149,14 +155,29 @@ func (a *App) wireRunner(ctx context.Context) error {
 	return nil
 }
 
-// agentHost returns what runs agents on this machine.
-func (a *App) agentHost(ctx context.Context) (*host.Host, error) {
-	if a.Backend == nil && a.Config.Backend == "herdr" {
+// agents is what runs agents, here or on workers.
+type agents interface {
+	run.Host
+	effects.Sidebar
+	control.Terminals
+}
+
+func (a *App) agentHost(ctx context.Context, mirrors *mirror.Set) (_ agents, err error) {
+	if a.Config.IsController() {
+		a.fleet, err = a.openFleet(mirrors)
+		return a.fleet, err
+	}
+	return localHost(ctx, host.Options{Config: &a.Config, Backend: a.Backend})
+}
+
+// localHost returns what runs agents on this machine.
+func localHost(ctx context.Context, o host.Options) (*host.Host, error) {
+	if o.Backend == nil && o.Config.Backend == "herdr" {
 		client, err := herdr.EnsureServer(ctx)
 		if err != nil {
 			return nil, fmt.Errorf("%w (backend: local in drover.yaml runs agents without herdr)", err)
 		}
-		a.Backend = herdr.NewBackend(client)
+		o.Backend = herdr.NewBackend(client)
 	}
-	return host.New(host.Options{Config: &a.Config, Backend: a.Backend})
+	return host.New(o)
 }

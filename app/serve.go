@@ -58,6 +58,9 @@ func (a *App) Serve(ctx context.Context) error {
 	group.Go(func() error { return a.runner.Run(ctx) })
 	group.Go(func() error { return a.serveHTTP(ctx, context.WithoutCancel(ctx), a.Webhook, public) })
 	group.Go(func() error { return a.serveHTTP(ctx, ctx, a.Admin, admin) })
+	if a.workers != nil {
+		group.Go(func() error { return a.serveHTTP(ctx, ctx, a.workers.listener, a.workers.handler) })
+	}
 	for _, chore := range []func(context.Context){a.receiver.Run, a.notifier.Run, a.keepTidy, a.greet} {
 		group.Go(func() error {
 			chore(ctx)

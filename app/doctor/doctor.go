@@ -48,13 +48,20 @@ type Check func(context.Context) Report
 
 // Checks returns the checks of a host, and of a repository unless that is "".
 func Checks(cfg config.Config, repo string) []Check {
-	return []Check{
-		func(ctx context.Context) Report { return checkGitHub(ctx, cfg, repo) },
+	github := func(ctx context.Context) Report { return checkGitHub(ctx, cfg, repo) }
+	machine := []Check{
 		func(ctx context.Context) Report { return Report{checkBackend(ctx, cfg)} },
 		func(ctx context.Context) Report { return Report{Sandbox(ctx, cfg)} },
 		func(context.Context) Report { return checkAgents(cfg) },
 		checkGit,
 	}
+	switch {
+	case cfg.IsController():
+		return []Check{github, checkGit, checkTemporalProgram, func(ctx context.Context) Report { return checkWorkers(ctx, cfg) }}
+	case cfg.IsWorker():
+		return append(machine, checkTemporalProgram, func(ctx context.Context) Report { return checkController(ctx, cfg) })
+	}
+	return append([]Check{github}, machine...)
 }
 
 // Run runs checks side by side, and reports in their order.

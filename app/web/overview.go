@@ -7,6 +7,7 @@ import (
 
 	"drover/engine"
 	"drover/internal/control"
+	"drover/internal/fleet"
 )
 
 // glance is how many tasks of each group the first page shows.
@@ -35,6 +36,7 @@ type overviewPage struct {
 	// Group is set if the page lists only that one. Newer and Older then lead to its other pages.
 	Group, Newer, Older string
 	Activity            *activity
+	Fleet               *fleet.View
 }
 
 func (s *site) overview(r *http.Request) (any, error) {
@@ -63,8 +65,8 @@ func (s *site) overview(r *http.Request) (any, error) {
 	if n := p.Sections[engine.NeedsPerson].Count; n > 0 {
 		p.Title = "(" + strconv.Itoa(n) + ") " + p.Title
 	}
-	p.Activity = await()
-	p.Restless = p.Activity == nil
+	p.Activity, p.Fleet = await(), s.control.Workers(r.Context())
+	p.Restless = p.Activity == nil || p.Fleet != nil
 	return p, nil
 }
 

@@ -18,6 +18,7 @@ import (
 func subcommands(g *globals) []*cobra.Command {
 	return []*cobra.Command{
 		serveCommand(g),
+		workerCommand(),
 		agentcmd.Command(),
 		runCommand(g),
 		statusCommand(g),

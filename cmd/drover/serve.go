@@ -2,20 +2,18 @@ package main
 
 import (
 	"errors"
-	"io"
 	"io/fs"
-	"log/slog"
 
 	"github.com/spf13/cobra"
 
 	"drover/app"
 	"drover/app/setup"
 	"drover/internal/config"
-	"drover/internal/secrets"
+	"drover/internal/logging"
 )
 
 func serveCommand(g *globals) *cobra.Command {
-	var logging logFlags
+	var logs logging.Flags
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run Drover, and set it up first if it has no configuration",
@@ -32,8 +30,11 @@ func serveCommand(g *globals) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if cfg.IsController() {
+				return handOver()
+			}
 			drover, err := app.Open(cmd.Context(), app.Options{
-				Config: cfg, Version: buildVersion(), NoPlugins: g.noPlugins, Log: logging.logger(cmd.ErrOrStderr()),
+				Config: cfg, Version: buildVersion(), NoPlugins: g.noPlugins, Log: logs.Logger(cmd.ErrOrStderr()),
 			})
 			if err != nil {
 				return err
@@ -42,33 +43,6 @@ func serveCommand(g *globals) *cobra.Command {
 			return drover.Serve(cmd.Context())
 		},
 	}
-	logging.register(cmd)
+	logs.Register(cmd.Flags())
 	return cmd
-}
-
-// logFlags say how a command that keeps running logs.
-type logFlags struct{ json, verbose bool }
-
-func (f *logFlags) register(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.json, "log-json", false, "log JSON lines rather than text")
-	cmd.Flags().BoolVarP(&f.verbose, "verbose", "v", false, "log details too")
-}
-
-func (f *logFlags) logger(w io.Writer) *slog.Logger {
-	options := &slog.HandlerOptions{ReplaceAttr: redactAttr}
-	if f.verbose {
-		options.Level = slog.LevelDebug
-	}
-	if f.json {
-		return slog.New(slog.NewJSONHandler(w, options))
-	}
-	return slog.New(slog.NewTextHandler(w, options))
-}
-
-// redactAttr keeps tokens out of the log, such as one that an error from git or an agent quotes.
-func redactAttr(_ []string, a slog.Attr) slog.Attr {
-	if _, isError := a.Value.Any().(error); isError || a.Value.Kind() == slog.KindString {
-		a.Value = slog.StringValue(secrets.Redact(a.Value.String()))
-	}
-	return a
 }

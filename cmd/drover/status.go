@@ -102,6 +102,7 @@ func asFrame(w io.Writer, view string) string {
 }
 
 func printPage(w io.Writer, page control.Page) {
+	defer printFleet(w, page.Fleet)
 	total := 0
 	var counts []string
 	for _, group := range control.Groups {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 
 	"drover/internal/config"
+	"drover/internal/fleet"
 	"drover/internal/mirror"
 	"drover/store"
 )
@@ -20,6 +21,15 @@ type Control struct {
 	Issues    Issues
 	Mirrors   *mirror.Set
 	Terminals Terminals
+	Fleet     *fleet.Fleet // nil unless agents run on workers
+}
+
+// Workers returns the fleet's workers and where its runs are, or nil if there is no fleet.
+func (c *Control) Workers(ctx context.Context) *fleet.View {
+	if c.Fleet == nil {
+		return nil
+	}
+	return new(c.Fleet.View(ctx))
 }
 
 // The kinds of error that are not Drover's fault. Test for them with errors.Is.

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"drover/engine"
+	"drover/internal/fleet"
 	"drover/store"
 )
 
@@ -29,6 +30,7 @@ type Page struct {
 	Tasks  []Summary     `json:"tasks"`
 	Counts map[Group]int `json:"counts"` // of every group, in the query's repository
 	More   int           `json:"more"`   // matching tasks after this page
+	Fleet  *fleet.View   `json:"fleet,omitempty"`
 }
 
 // List pages and counts in the store, so it decodes only the tasks that it returns.
@@ -49,7 +51,7 @@ func (c *Control) List(ctx context.Context, q Query) (Page, error) {
 		filter.Groups = []engine.Group{engine.Group(group)}
 	}
 
-	page := Page{Tasks: []Summary{}, Counts: map[Group]int{}}
+	page := Page{Tasks: []Summary{}, Counts: map[Group]int{}, Fleet: c.Workers(ctx)}
 	var counts map[engine.Group]int
 	var both errgroup.Group
 	both.Go(func() (err error) {

@@ -55,7 +55,7 @@ func (b binding) bind(ctx context.Context, ask workerapi.Bind) (none workerapi.B
 	if err == nil {
 		err = b.save(p)
 	}
-	return workerapi.Binding{Generation: p.Generation, Contract: b.c, Files: b.files, Paused: p.Paused}, err
+	return workerapi.Binding{Generation: p.Generation, Contract: b.c, Files: b.files, Paused: p.Paused, Stopping: b.listener == nil}, err
 }
 
 func (b binding) mirror(ctx context.Context) (*mirror.Mirror, error) {

@@ -2,11 +2,11 @@ package fleet
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"drover/engine"
 	"drover/internal/workerapi"
+	"drover/store"
 )
 
 // placement says where a task's latest run is. It is in the store, so that a
@@ -23,7 +23,7 @@ type placement struct {
 	Prefer    string   `json:",omitzero"`
 }
 
-func placementName(key engine.Key) string { return fmt.Sprintf("fleet/%d-%d", key.RepoID, key.Issue) }
+func placementName(key engine.Key) string { return store.TaskMemo("placement", key) }
 
 func (f *Fleet) placement(ctx context.Context, key engine.Key) (p placement, err error) {
 	err = f.opts.Store.Memo(ctx, placementName(key), &p)

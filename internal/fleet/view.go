@@ -3,8 +3,11 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -17,13 +20,24 @@ type View struct {
 	Trouble string `json:"trouble,omitempty"`
 }
 
-// Worker is one worker. One that takes no new runs has only a name and runs.
+// Worker is one worker. One that the queue has not heard from has only a name and runs.
 type Worker struct {
 	Name  string    `json:"name"`
 	Pools []string  `json:"pools,omitempty"`
 	Slots int       `json:"slots,omitempty"`
 	Seen  time.Time `json:"seen,omitzero"`
 	Tasks []string  `json:"tasks,omitempty"` // those whose runs it has
+}
+
+// Serves names the worker's pools.
+func (w Worker) Serves() string { return cmp.Or(strings.Join(w.Pools, ", "), "none") }
+
+// Load says how busy the worker is.
+func (w Worker) Load() string {
+	if w.Slots == 0 {
+		return strconv.Itoa(len(w.Tasks))
+	}
+	return fmt.Sprintf("%d of %d", len(w.Tasks), w.Slots)
 }
 
 // Unserved returns the pools in which runs wait, and which no worker serves.

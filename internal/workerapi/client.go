@@ -3,6 +3,7 @@ package workerapi
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -160,4 +161,10 @@ func (c *Client) post(ctx context.Context, path string, generation int, contentT
 		return runner.Final(err)
 	}
 	return err
+}
+
+// Misconfigured reports whether the controller and the worker do not know each other.
+func Misconfigured(err error) bool {
+	_, distrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return distrusted || errors.Is(err, ErrToken)
 }

@@ -35,6 +35,8 @@ type Binding struct {
 	Files      map[string][]byte
 	// Paused says that a person paused the run before any worker had it.
 	Paused bool `json:",omitzero"`
+	// Stopping says that the run must not be launched, and comes without files.
+	Stopping bool `json:",omitzero"`
 }
 
 // Fetch asks for a bundle of the run's commits, less what the worker has.
