@@ -52,6 +52,9 @@ type world struct {
 func start(t *testing.T, o rig.Options) *world {
 	t.Helper()
 	o.Programs = programs
+	if err := rig.CheckTemporal(); o.Fleet != nil && err != nil {
+		t.Skip(err)
+	}
 	r, err := rig.New(o)
 	must(t, err)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
@@ -77,6 +80,10 @@ func onBothBackends(t *testing.T, test func(*testing.T, rig.Options)) {
 	t.Run("herdr", func(t *testing.T) {
 		t.Parallel()
 		test(t, rig.Options{Config: map[string]any{"backend": "herdr"}, Env: []string{"HERDR_SOCKET_PATH=" + herdrtest.Start(t).Socket}})
+	})
+	t.Run("fleet", func(t *testing.T) {
+		t.Parallel()
+		test(t, rig.Options{Config: map[string]any{}, Fleet: &rig.FleetOptions{Workers: 2}})
 	})
 }
 

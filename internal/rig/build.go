@@ -17,6 +17,9 @@ func Build(dir string, flags ...string) (Programs, error) {
 	args := append(append([]string{"build", "-ldflags=-s -w", "-o", dir}, flags...), "drover/internal/rig/puppet")
 	if programs.Drover == "" {
 		programs.Drover, args = filepath.Join(dir, "drover"), append(args, "drover/cmd/drover")
+		if CheckTemporal() == nil {
+			args = append(args, "drover/cmd/drover-temporal")
+		}
 	}
 	if out, err := exec.Command("go", args...).CombinedOutput(); err != nil {
 		return programs, fmt.Errorf("go build: %w\n%s", err, out)

@@ -3,7 +3,6 @@
 package rig
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -44,12 +43,17 @@ type Options struct {
 	Aliases []string
 	// Env is added to drover's environment, which has little else.
 	Env []string
+	// Fleet, if set, has workers run the agents.
+	Fleet *FleetOptions
 	// Agent is run for each launch, in a goroutine. Without it, use NextAgent.
 	Agent func(*Agent)
 }
 
 // Rig is a stand-in with one repository, and a home for Drover.
 type Rig struct {
+	// Process is drover serve.
+	*Process
+	Fleet        *Fleet // nil on a single machine
 	GitHub       *githubtest.Server
 	Repo         *githubtest.Repo
 	App          *githubtest.App
@@ -62,9 +66,6 @@ type Rig struct {
 	dir      string
 	puppets  net.Listener
 	launches chan *Agent
-	serve    *exec.Cmd
-	exited   chan struct{}
-	log      serveLog
 
 	mu     sync.Mutex
 	agents []*Agent
@@ -73,6 +74,7 @@ type Rig struct {
 // New sets the scene. Drover runs after Start.
 func New(o Options) (r *Rig, err error) {
 	r = &Rig{opts: o, launches: make(chan *Agent, 1024)}
+	r.Process = &Process{ready: "msg=serving", command: func() *exec.Cmd { return r.Command(context.Background(), "serve") }}
 	if r.dir, err = os.MkdirTemp("", "rig"); err != nil {
 		return nil, err
 	}
@@ -119,6 +121,11 @@ func (r *Rig) writeHome() error {
 		"agents":        agents,
 	}
 	maps.Copy(settings, r.opts.Config)
+	if r.opts.Fleet != nil {
+		if err := r.setUpFleet(settings); err != nil {
+			return err
+		}
+	}
 	config, err := yaml.Marshal(settings)
 	return errors.Join(err,
 		os.MkdirAll(r.Home, 0o700),
@@ -181,47 +188,18 @@ func (r *Rig) Command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// Start runs drover serve, and returns once it serves.
+// Start runs drover serve, and returns once it serves. The first call also starts a fleet.
 func (r *Rig) Start(ctx context.Context) error {
-	serve, exited, serving := r.Command(context.WithoutCancel(ctx), "serve"), make(chan struct{}), r.log.restart()
-	serve.Stdout, serve.Stderr = &r.log, &r.log
-	if err := serve.Start(); err != nil {
+	if err := r.Process.Start(ctx); err != nil {
 		return err
 	}
-	r.serve, r.exited = serve, exited
-	go func() {
-		_ = serve.Wait() // Stop reports how it ended
-		close(exited)
-	}()
-	select {
-	case <-serving:
-		return nil
-	case <-exited:
-		return fmt.Errorf("drover serve ended: %s", r.Log())
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return r.startFleet(ctx)
 }
-
-// Pid is the process id of drover serve.
-func (r *Rig) Pid() int { return r.serve.Process.Pid }
-
-// Stop signals drover serve, and returns its exit status once it has ended.
-func (r *Rig) Stop(signal syscall.Signal) int {
-	if r.serve == nil {
-		return 0
-	}
-	_ = r.serve.Process.Signal(signal) // it may have ended already
-	<-r.exited
-	return r.serve.ProcessState.ExitCode()
-}
-
-// Log returns all that drover serve has printed.
-func (r *Rig) Log() string { return r.log.String() }
 
 // Close ends Drover, the agents and the stand-in, and removes the home.
 func (r *Rig) Close() error {
 	r.Stop(syscall.SIGKILL)
+	r.Fleet.close()
 	_ = r.puppets.Close()
 	for _, agent := range r.Agents() {
 		agent.Exit()
@@ -235,34 +213,4 @@ func (r *Rig) Close() error {
 		}
 	}
 	return err
-}
-
-// serveLog collects drover serve's output, and signals when it serves.
-type serveLog struct {
-	mu      sync.Mutex
-	text    bytes.Buffer
-	serving chan struct{}
-}
-
-func (l *serveLog) restart() <-chan struct{} {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.serving = make(chan struct{})
-	return l.serving
-}
-
-func (l *serveLog) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.serving != nil && bytes.Contains(p, []byte("msg=serving")) {
-		close(l.serving)
-		l.serving = nil
-	}
-	return l.text.Write(p)
-}
-
-func (l *serveLog) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.String()
 }
