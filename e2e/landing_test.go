@@ -95,8 +95,16 @@ func TestMergeQueue(t *testing.T) {
 		s.until(why+" takes it out of the queue", func() bool { return !pull.State().Queued })
 	}
 
-	task, _ := enqueued()
-	s.Repo.Check(s.pull(task.issue).MergeGroup(), "test", "success")
+	task, pull := enqueued()
+	s.Repo.Check(pull.MergeGroup(), "test", "failure")
+	task.held("taken out of the merge queue")
+	s.Repo.Status(pull.Head(), "news", "pending") // no reason to join again
+	task.held("Checks are running: news")
+	s.Repo.Status(pull.Head(), "news", "success")
+	task.held("taken out of the merge queue")
+	task.issue.Comment(rig.Writer, "/drover retry")
+	s.until("it is queued again", func() bool { return pull.MergeGroup() != "" })
+	s.Repo.Check(pull.MergeGroup(), "test", "success")
 	merge := task.lands()
 	contains(t, "the comment", s.says(task.issue, "Receipt"), merge.Commit)
 

@@ -11,6 +11,8 @@ import (
 
 const (
 	maxRefusals = 5
+	// leftQueue is the one refusal that stands until a retry or a new head, whatever else changes.
+	leftQueue = "the pull request was taken out of the merge queue"
 	// watchFor is how long the checks of Drover's merge commit are listened to.
 	watchFor = 6 * time.Hour
 )
@@ -176,9 +178,9 @@ func (s *step) enqueued(e Enqueued) {
 func (s *step) watchQueue(seen *Snapshot) {
 	switch {
 	case seen.Depth < Full:
-	case !seen.PR.Enqueued:
-		// The queue's own CI takes long, so the second time is the last.
-		s.mergeRefused(MergeRefused{Epoch: s.Epoch, Reason: "the pull request was taken out of the merge queue", Rule: s.Landing.Refusals > 0})
+	case !seen.PR.Enqueued && s.PR.Head == s.Landing.Receipt.Commit:
+		// A person took it out, or the queue's CI failed. Joining again would overrule either.
+		s.mergeRefused(MergeRefused{Epoch: s.Epoch, Reason: leftQueue, Rule: true})
 	default:
 		found := s.examine(seen)
 		found.PR.Mergeable = MergeClean // it says nothing of a pull request in the queue

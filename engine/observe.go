@@ -45,7 +45,7 @@ func (s *step) hint(about Subject) {
 	case about == AboutBase && s.PR.CI.BaseHead == "" && !s.Landing.Turn:
 		s.look(Glance) // enough to find a conflict, and every merge brings one of these
 	default:
-		s.Landing.Barred = s.Landing.Barred && about == AboutBase
+		s.Landing.Barred = s.Landing.Barred && (about == AboutBase || s.Landing.Refusal == leftQueue)
 		s.look(Full)
 	}
 }
