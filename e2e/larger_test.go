@@ -90,6 +90,11 @@ tasks:
 
 	index := story{s, s.Repo.Issues()[1]}
 	agent := index.next("implementer")
+	parent.issue.CloseAsNotPlanned(rig.Writer)
+	s.gone(agent)
+	parent.issue.Reopen(rig.Writer)
+	parent.issue.Comment(rig.Writer, "/drover retry")
+	agent = index.next("implementer")
 	contains(t, "the task", agent.Task, "Build the index.")
 	agent.Write("elsewhere.txt", "x\n")
 	contains(t, "the answer to work out of scope", agent.Finish("--title", "Index").Output, "elsewhere.txt")

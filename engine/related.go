@@ -102,16 +102,16 @@ func (s *step) startPack(c Command, by cause) {
 }
 
 // Announcements returns what other tasks must hear of a task's change: its
-// status, and for its sub-issues that it was cancelled or taken up again.
+// status, and for its sub-issues that it was called off or taken up again.
 func Announcements(before, after *Task) (news []Delivery) {
 	if after.Exists() && before.Status() != after.Status() {
 		news = append(news, Delivery{Repo: Repo{ID: after.RepoID}, Topic: IssueTopic(after.Key), Event: Hint{About: AboutIssue}})
 	}
 	var verb Verb
 	switch {
-	case before.Open() && after.Outcome == OutcomeCancelled:
+	case before.Open() && after.calledOff():
 		verb = Cancel
-	case before.Outcome == OutcomeCancelled && after.Open():
+	case before.calledOff() && after.Open():
 		verb = Retry
 	default:
 		return news
@@ -124,6 +124,8 @@ func Announcements(before, after *Task) (news []Delivery) {
 	}
 	return news
 }
+
+func (t *Task) calledOff() bool { return t.Outcome == OutcomeCancelled || t.Outcome == OutcomeClosed }
 
 func withStatus(list []Related, status Status) []Related {
 	return without(list, func(r Related) bool { return r.Status != status })
