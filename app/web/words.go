@@ -29,7 +29,7 @@ var words = template.FuncMap{
 	"cost":     func(u control.Usage) string { return report.Cost(u.Engine()) },
 	"took":     func(seconds float64) string { return report.Duration(time.Duration(seconds * float64(time.Second))) },
 	"count":    func(n int) string { return humanize.Comma(int64(n)) },
-	"percent":  func(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) },
+	"percent":  func(share float64) string { return humanize.FtoaWithDigits(100*share, 1) + "%" },
 	"short":    func(sha string) string { return fmt.Sprintf("%.7s", sha) },
 }
 

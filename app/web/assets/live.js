@@ -48,6 +48,17 @@ function morph(node, fresh) {
   dropUpTo(old.length);
 }
 
+// A narrow screen shows only part of the graph. That part follows the task, and is otherwise the reader's to scroll.
+let centred;
+function centre() {
+  const here = document.querySelector(".graph .here");
+  const place = here && here.textContent + innerWidth;
+  if (!here || place === centred) return;
+  centred = place;
+  const box = here.getBoundingClientRect();
+  here.closest(".scroll").scrollLeft += box.x + box.width / 2 - innerWidth / 2;
+}
+
 let events, timer, fetching, again;
 
 async function refresh() {
@@ -64,6 +75,7 @@ async function refresh() {
       localize(page);
       document.title = page.title;
       morph(document.body, page.body);
+      centre();
       root.dataset.live = events?.readyState === EventSource.OPEN;
     } catch {
       root.dataset.live = false;
@@ -92,13 +104,8 @@ document.addEventListener("click", (event) => {
 });
 document.addEventListener("visibilitychange", listen);
 addEventListener("popstate", refresh);
+addEventListener("resize", centre);
 
-// A narrow screen shows only part of the graph, so it starts at the task's place.
-const here = document.querySelector(".graph .here");
-if (here) {
-  const pane = here.closest(".scroll");
-  const box = here.getBoundingClientRect();
-  pane.scrollLeft += box.x + box.width / 2 - innerWidth / 2;
-}
 localize(document);
+centre();
 listen();
