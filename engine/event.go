@@ -117,7 +117,9 @@ type ForeignHead struct {
 }
 
 // Redraw says that the task's comment was deleted, or can be written again.
-type Redraw struct{}
+type Redraw struct {
+	Deleted bool `json:",omitzero"`
+}
 
 // Observed carries the read that Task.Look asked for, in its facts.
 type Observed struct{}
@@ -127,8 +129,9 @@ type TimerFired struct{ Timer Timer }
 
 // Granted gives a queued task an agent slot.
 type Granted struct {
-	Epoch    int
-	Fallback bool `json:",omitzero"`
+	Epoch int
+	// Outage, if set, says why the role's fallback runs instead of its agent.
+	Outage string `json:",omitzero"`
 }
 
 // Deferred says why a queued task gets no slot, other than that all are taken.

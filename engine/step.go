@@ -62,7 +62,7 @@ func (s *step) handleNews(event Event) {
 		s.tieReview(e.ID, e.Commit)
 		s.hint(AboutPR)
 	case Redraw:
-		if s.Group() != Done { // people may clear up after a task
+		if !e.Deleted || s.Group() != Done { // people may clear up after a task
 			s.Redraws++
 		}
 	case Observed:

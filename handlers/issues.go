@@ -66,7 +66,7 @@ func commentDeleted(p *payload) []engine.Delivery {
 	if p.Comment.User.Login != p.login || !p.Sender.isPerson() {
 		return nil
 	}
-	return list(p.toIssue(p.Issue.Number, engine.Redraw{}))
+	return list(p.toIssue(p.Issue.Number, engine.Redraw{Deleted: true}))
 }
 
 func issueUnlocked(p *payload) []engine.Delivery {
