@@ -15,6 +15,7 @@ import (
 	"drover/engine/runner"
 	"drover/handlers"
 	"drover/herdr"
+	"drover/internal/agentcli"
 	"drover/internal/backend"
 	"drover/internal/catchup"
 	"drover/internal/config"
@@ -146,6 +147,7 @@ func (a *App) wireRunner(ctx context.Context) error {
 		Limits:   admission.Limits{MaxAgents: cfg.MaxAgents, Day: cfg.Budget.Day},
 		CaughtUp: a.receiver.CaughtUp(),
 		DiskFull: a.diskFull,
+		LoggedIn: func(agent string) time.Time { return agentcli.Find(agent, nil).LoggedIn(cfg.Home.Login(agent)) },
 		Stepped:  a.metrics.Stepped,
 		Woke: func() <-chan struct{} {
 			a.receiver.Wake()

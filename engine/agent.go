@@ -105,7 +105,8 @@ func (s *step) granted(e Granted) {
 			s.Steering[i].Delivered = cmp.Or(st.Delivered, s.now)
 		}
 	}
-	run := s.order(e.Fallback)
+	run := s.order(e.Outage != "")
+	run.Outage = e.Outage
 	run.ID = fmt.Sprintf("%d-%d-%s-%d", s.RepoID, s.Issue, strconv.FormatInt(s.Created.Unix(), 36), len(s.Runs)+1)
 	run.Started, run.Briefed, run.Brief = s.now, len(s.Steering), s.Brief
 	run.Resume = run.Resume || s.Brief.Question != ""
@@ -123,9 +124,7 @@ func (s *step) granted(e Granted) {
 	}
 	s.Run, s.Phase, s.Kept = &run, PhaseRunning, true
 	s.Launches++
-	if limit := s.budget().Time; limit > 0 {
-		s.setTimer(TimerBudget, s.now.Add(time.Duration(limit)-s.spent().Time))
-	}
+	s.setBudgetTimer(0)
 	s.do(RunAgent{Run: run})
 }
 
@@ -149,7 +148,7 @@ func (s *step) runReported(e RunReport) {
 	if s.Run == nil || s.Run.ID != e.Run {
 		return
 	}
-	s.Run.Host, s.Run.Spent = cmp.Or(e.Host, s.Run.Host), cmp.Or(e.Spent, s.Run.Spent)
+	s.Run.Host, s.Run.Spent = cmp.Or(e.Host, s.Run.Host), cmp.Or(s.lessWaiting(e.Spent), s.Run.Spent)
 	s.markSteering(e.Delivered, e.Acknowledged)
 	switch {
 	case s.Run.Stopping, s.overBudget():
@@ -187,6 +186,7 @@ func (s *step) runEnded(result RunResult) {
 		return
 	}
 	run := *s.Run
+	result.Usage = s.lessWaiting(result.Usage)
 	record := RunRecord{State: run.State, Role: run.Role, Agent: run.Agent, Decision: run.Decision,
 		Host: run.Host, Started: run.Started, Ended: s.now, RunResult: result}
 	s.Run, s.Runs, s.Usage = nil, append(s.Runs, record), s.Usage.Add(result.Usage)

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"time"
 
 	"drover/engine/workflow"
 )
@@ -22,6 +23,39 @@ func (s *step) spent() Usage {
 		used = used.Add(s.Run.Spent)
 	}
 	return Usage{Tokens: used.Tokens - s.Forgiven.Tokens, Cost: used.Cost - s.Forgiven.Cost, Time: used.Time - s.Forgiven.Time}
+}
+
+// setBudgetTimer has the live run stopped once the task's time is used up.
+func (s *step) setBudgetTimer(worked time.Duration) {
+	if limit := time.Duration(s.budget().Time); limit > 0 {
+		s.setTimer(TimerBudget, s.now.Add(limit-(s.Usage.Time-s.Forgiven.Time)-worked))
+	}
+}
+
+// meterRun stops the live run's time while it is paused or at a dialog.
+func (s *step) meterRun() {
+	r := s.Run
+	if r == nil || r.Stopping {
+		return
+	}
+	switch waits := !s.HasSlot(); {
+	case waits && r.WaitsSince.IsZero():
+		r.WaitsSince = s.now
+		s.clearTimers(TimerBudget)
+	case !waits && !r.WaitsSince.IsZero():
+		r.Waited, r.WaitsSince = r.Waited+s.now.Sub(r.WaitsSince), time.Time{}
+		s.setBudgetTimer(s.now.Sub(r.Started) - r.Waited)
+	}
+}
+
+// lessWaiting takes what the live run waited for people out of the time that its host measured.
+func (s *step) lessWaiting(u Usage) Usage {
+	waited := s.Run.Waited
+	if since := s.Run.WaitsSince; !since.IsZero() {
+		waited += s.now.Sub(since)
+	}
+	u.Time = max(0, u.Time-waited)
+	return u
 }
 
 // overBudget ends the task if it has nothing left to spend.

@@ -98,6 +98,9 @@ func (s *step) command(c Command) {
 			s.do(Reply{Source: c.Source, Text: why})
 		}
 	}
+	if c.Verb == Cancel || c.Verb == Pause {
+		s.halt(c.At) // also if the task has stopped already, since a retry may be on its way
+	}
 	if why == "" {
 		s.obey(c)
 	}
@@ -107,7 +110,7 @@ func (s *step) obey(c Command) {
 	by := cause{trigger: string(c.Verb), by: c.By}
 	switch c.Verb {
 	case Cancel:
-		s.Halted, by.reason = c.At, "The task was cancelled"
+		by.reason = "The task was cancelled"
 		s.end(OutcomeCancelled, by)
 	case Retry:
 		s.retry(c, by)
@@ -177,11 +180,12 @@ func (s *step) answer(c Command) {
 		return
 	}
 	s.Brief.Answer = Remark{c.By, c.Text}
+	s.Runs = slices.Clone(s.Runs)
+	s.Runs[len(s.Runs)-1].Answer = s.Brief.Answer
 	s.lift(HoldQuestion)
 }
 
 func (s *step) pause(c Command) {
-	s.Halted = c.At
 	s.hold(Hold{Kind: HoldPaused, Reason: c.By + " paused the task", Who: "A writer can use /drover resume"})
 	s.tellPaused(true)
 	if s.Phase == PhaseMerging {
@@ -237,7 +241,7 @@ func (s *step) reject(c Command, by cause) {
 		s.record(s.State, by)
 		s.begin()
 	case s.heldBy(HoldPlan, HoldRouting) || !s.fire(workflow.HumanRejected, by):
-		s.Halted = c.At
+		s.halt(c.At)
 		s.end(OutcomeRejected, by)
 	}
 }

@@ -23,6 +23,7 @@ type Run struct {
 	Role    string
 	Agent   string   `json:",omitzero"`
 	Flags   []string `json:",omitzero"`
+	Outage  string   `json:",omitzero"` // why Agent is the role's fallback, if it is
 	Started time.Time
 
 	// Decision is set if the run must give a verdict. Its changes are then
@@ -39,6 +40,9 @@ type Run struct {
 	Host     string `json:",omitzero"` // the worker that has it, once known
 	Spent    Usage  `json:",omitzero"` // so far
 	Stopping bool   `json:",omitzero"`
+	// Waited is how long it waited for people, less the wait that began at WaitsSince.
+	Waited     time.Duration `json:",omitzero"`
+	WaitsSince time.Time     `json:",omitzero"`
 }
 
 // Brief is what a run is told beyond the issue. All of it is untrusted text.
@@ -131,6 +135,7 @@ type RunResult struct {
 	Plan     Plan      `json:",omitzero"`
 	Proof    Proof     `json:",omitzero"`
 	Steered  []int     `json:",omitzero"` // the steering that it acknowledged
+	Repairs  []string  `json:",omitzero"` // why its first few requests were sent back
 
 	Usage    Usage         `json:",omitzero"`
 	HostTime time.Duration `json:",omitzero"` // preparing, verifying and sealing
@@ -176,5 +181,6 @@ type RunRecord struct {
 	Host     string `json:",omitzero"`
 	Started  time.Time
 	Ended    time.Time
+	Answer   Remark `json:",omitzero"` // to the question that it ended with
 	RunResult
 }

@@ -8,6 +8,7 @@ import (
 // settle does what follows from how the task now is, whichever event made it so.
 func (s *step) settle() {
 	s.runClock()
+	s.meterRun()
 	s.callPeople()
 	s.showTaskCheck()
 	s.tidy()
@@ -62,14 +63,15 @@ func (s *step) showTaskCheck() {
 	}
 }
 
-// tidy frees the checkouts of a task that is done, or has long been idle with its work pushed.
+// tidy frees the checkouts of a task that is done, or has long been idle. Work
+// that was not pushed stays in the mirror, and the next run starts from it.
 func (s *step) tidy() {
-	idle := s.Kept && s.Run == nil && (!s.Open() || s.waiting())
+	idle := s.Kept && s.Run == nil && (!s.Open() || s.waiting() || len(s.Holds) > 0)
 	_, scheduled := s.Timers[TimerRelease]
 	switch {
 	case idle && s.Outcome.Done():
 		s.release(s.Unpushed == "")
-	case !idle || s.Unpushed != "":
+	case !idle:
 		s.clearTimers(TimerRelease)
 	case !scheduled:
 		s.setTimer(TimerRelease, s.now.Add(s.facts.Host.ReleaseAfter))

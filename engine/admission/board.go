@@ -137,7 +137,7 @@ func (b *Board) Admit(t *engine.Task) engine.Event {
 	ruling := b.rule(e)
 	switch {
 	case b.next() == e:
-		return engine.Granted{Epoch: t.Epoch, Fallback: ruling.fallback}
+		return engine.Granted{Epoch: t.Epoch, Outage: ruling.outage}
 	case ruling.reason != e.deferred:
 		return engine.Deferred{Epoch: t.Epoch, Reason: ruling.reason, Who: ruling.who}
 	}

@@ -28,10 +28,10 @@ type Ledger struct {
 type Outage struct {
 	Until     time.Time     `json:",omitzero"` // when its usage limit resets
 	Pause     time.Duration `json:",omitzero"` // the last guess at that
-	LoggedOut bool          `json:",omitzero"`
+	LoggedOut time.Time     `json:",omitzero"` // since when
 }
 
-func (o Outage) stops() bool { return o.LoggedOut || !o.Until.IsZero() }
+func (o Outage) stops() bool { return !o.LoggedOut.IsZero() || !o.Until.IsZero() }
 
 // fill gives the ledger maps of its own.
 func (l *Ledger) fill() {
@@ -71,6 +71,16 @@ func (b *Board) Observe(now time.Time, diskFull bool) (next time.Time) {
 		}
 	}
 	return next
+}
+
+// ObserveLogins lets the agents run again that were logged in after their login expired.
+func (b *Board) ObserveLogins(loggedIn func(agent string) time.Time) {
+	for agent, outage := range b.ledger.Agents {
+		if !outage.LoggedOut.IsZero() && loggedIn(agent).After(outage.LoggedOut) {
+			delete(b.ledger.Agents, agent)
+			b.reconsider = true
+		}
+	}
 }
 
 // Record books a step, and reports whether the ledger changed.
@@ -124,7 +134,7 @@ func (b *Board) bookRun(t *engine.Task, run engine.RunRecord, now time.Time) {
 		}
 		l.Agents[run.Agent], b.reconsider = outage, true
 	case engine.RunLoggedOut:
-		l.Agents[run.Agent], b.reconsider = Outage{LoggedOut: true}, true
+		l.Agents[run.Agent], b.reconsider = Outage{LoggedOut: now}, true
 	case engine.RunFailed:
 		b.countFailure(t.RepoID)
 	case engine.RunFinished:
@@ -145,7 +155,7 @@ func (b *Board) countFailure(repo int64) {
 // reopen takes a person's retry as their word that the cause is dealt with.
 func (b *Board) reopen(t *engine.Task) {
 	delete(b.ledger.Failures, t.RepoID)
-	maps.DeleteFunc(b.ledger.Agents, func(_ string, o Outage) bool { return o.LoggedOut })
+	maps.DeleteFunc(b.ledger.Agents, func(_ string, o Outage) bool { return !o.LoggedOut.IsZero() })
 	if name := familyName(family(t)); b.ledger.Families[name].Exceeds(t.Demand.Budget) != "" {
 		b.ledger.Families[name] = engine.Usage{}
 	}
@@ -157,7 +167,7 @@ func familyName(k engine.Key) string { return fmt.Sprintf("%d#%d", k.RepoID, k.I
 // ruling is whether a queued task could take a free slot, and with which agent.
 type ruling struct {
 	reason, who string
-	fallback    bool
+	outage      string // why it would be the fallback
 }
 
 func (b *Board) rule(e *entry) ruling {
@@ -179,15 +189,18 @@ func (b *Board) rule(e *entry) ruling {
 			return ruling{reason: "The plan's shared " + part + " budget is used up", who: "A writer can renew it with /drover retry"}
 		}
 	}
-	switch outage := l.Agents[e.demand.Agent]; {
+	agent := e.demand.Agent
+	var stopped ruling
+	switch outage := l.Agents[agent]; {
 	case !outage.stops():
 		return ruling{}
-	case e.demand.Fallback != "" && !l.Agents[e.demand.Fallback].stops():
-		return ruling{fallback: true}
-	case outage.LoggedOut:
-		return ruling{reason: "The login of " + e.demand.Agent + " has expired",
-			who: "The operator can run drover login " + e.demand.Agent + ", and a writer can then use /drover retry"}
+	case !outage.LoggedOut.IsZero():
+		stopped.reason, stopped.who = "The login of "+agent+" has expired", "The operator can run drover login "+agent+", or renew its key and use /drover retry"
 	default:
-		return ruling{reason: "The agent " + e.demand.Agent + " is at its usage limit until " + outage.Until.UTC().Format("2 Jan 15:04 MST")}
+		stopped.reason = "The agent " + agent + " is at its usage limit until " + outage.Until.UTC().Format("2 Jan 15:04 MST")
 	}
+	if e.demand.Fallback != "" && !l.Agents[e.demand.Fallback].stops() {
+		return ruling{outage: stopped.reason}
+	}
+	return stopped
 }

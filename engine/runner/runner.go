@@ -29,7 +29,7 @@ type Store interface {
 	SetMemo(ctx context.Context, name string, v any) error
 }
 
-// Options are a runner's parts. The last four are optional.
+// Options are a runner's parts. Those from CaughtUp on are optional.
 type Options struct {
 	Store     Store
 	Reader    Reader
@@ -41,8 +41,12 @@ type Options struct {
 	// CaughtUp is closed once the events missed while Drover was down are in the
 	// inbox. Nothing merges before that, since one of them may be a cancel.
 	CaughtUp <-chan struct{}
+	// Clock reads the wall clock. The default is time.Now.
+	Clock func() time.Time
 	// DiskFull reports whether the disk is too full to start a run.
 	DiskFull func() bool
+	// LoggedIn returns when an agent's login was last saved.
+	LoggedIn func(agent string) time.Time
 	// Woke is called when the host has been asleep. The channel that it returns replaces CaughtUp.
 	Woke func() <-chan struct{}
 	// Stepped hears of each step that changed a task, once it is stored.
@@ -82,6 +86,9 @@ type Runner struct {
 func New(o Options) *Runner {
 	r := &Runner{Options: o, alarm: make(chan struct{}, 1),
 		notes: map[engine.Key]*note{}, lanes: map[engine.Key]taskLanes{}, unshown: map[engine.Key]*backoff{}}
+	if r.Clock == nil {
+		r.Clock = time.Now
+	}
 	r.steps = newQueue(maxSteps, r.spawn, r.advance)
 	r.reads = newQueue(maxReads, r.spawn, r.read)
 	r.shows = newQueue(maxShows, r.spawn, r.show)
@@ -112,7 +119,7 @@ func (r *Runner) recover() error {
 	// Events may already be arriving. Their steps wait for the lock.
 	r.mu.Lock()
 	r.board = admission.New(r.Limits, ledger)
-	r.uptime.resume(time.Now())
+	r.uptime.resume(r.Clock())
 	backlog, err := r.loadBacklog()
 	r.mu.Unlock()
 	if err != nil {
@@ -130,6 +137,9 @@ func (r *Runner) recover() error {
 func (r *Runner) loadBacklog() (engine.Backlog, error) {
 	r.Store.OnArrival(r.steps.wake)
 	backlog, err := r.Store.Backlog(r.ctx)
+	for _, err := range backlog.Unreadable {
+		r.Log.Error("the store has a damaged row, and its task cannot go on", "error", err)
+	}
 	for i := range backlog.Contenders {
 		r.board.Update(&backlog.Contenders[i])
 	}

@@ -17,25 +17,27 @@ const (
 type uptime struct {
 	Away time.Duration
 	Seen time.Time // when Drover was last known to run
+
+	ticked time.Time // the same moment, on the monotonic clock
 }
 
 func (u *uptime) resume(now time.Time) {
 	if !u.Seen.IsZero() {
 		u.Away += now.Sub(u.Seen)
 	}
-	u.Seen = now
+	u.Seen, u.ticked = now, time.Now()
 }
 
 // tick returns by how much the wall clock has run ahead of Drover since the last
 // tick. Sleep and a clock that is set stop or skip the monotonic clock; a frozen
 // process misses its heartbeat.
 func (u *uptime) tick(now time.Time) time.Duration {
-	lived := now.Sub(u.Seen)
+	lived := time.Since(u.ticked)
 	if lived > 2*heartbeat {
 		lived = heartbeat
 	}
 	gap := now.Round(0).Sub(u.Seen.Round(0)) - lived
-	u.Seen = now
+	u.Seen, u.ticked = now, time.Now()
 	if gap.Abs() < slack {
 		return 0
 	}
@@ -45,7 +47,7 @@ func (u *uptime) tick(now time.Time) time.Duration {
 
 // now is the time for a step. Any gap is accounted for first, so that no timer fires for it.
 func (r *Runner) now() time.Time {
-	now := time.Now()
+	now := r.Clock()
 	if gap := r.uptime.tick(now); gap != 0 {
 		r.Log.Info("the host slept or its clock was set", "gap", gap.Round(time.Second))
 		r.setBack = r.setBack || gap < 0
@@ -68,6 +70,9 @@ func (r *Runner) caughtUp() bool {
 
 // observeHost returns when the board next needs the time, or a zero time.
 func (r *Runner) observeHost() time.Time {
+	if r.LoggedIn != nil {
+		r.board.ObserveLogins(r.LoggedIn)
+	}
 	return r.board.Observe(r.now(), r.DiskFull != nil && r.DiskFull())
 }
 

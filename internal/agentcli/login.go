@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/term"
 
@@ -79,6 +80,15 @@ func (a Agent) CheckLogin(dir string, environ []string) error {
 		return err
 	}
 	return fmt.Errorf("%s is not logged in: run `drover login %[1]s`, or set %s", a.kind, t.keys[0])
+}
+
+// LoggedIn returns when the login in dir was saved, or zero.
+func (a Agent) LoggedIn(dir string) time.Time {
+	info, err := os.Stat(filepath.Join(dir, a.adapter.traits().login.file))
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
 }
 
 // credential matches the tokens in a login file: its long words, but no URL.

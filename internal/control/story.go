@@ -102,7 +102,11 @@ func (s *story) runEnded(r engine.RunRecord) {
 	if r.Verdict != "" {
 		how = "answered " + r.Verdict
 	}
-	details := []string{r.Reason, r.Summary}
+	var details []string
+	for _, repair := range r.Repairs {
+		details = append(details, "sent back: "+repair)
+	}
+	details = append(details, r.Reason, r.Summary)
 	for _, f := range r.Findings {
 		details = append(details, fmt.Sprintf("%s:%d: %s", f.Path, f.Line, f.Message))
 	}
@@ -140,8 +144,8 @@ func (s *story) changes(before, after engine.Task) {
 			s.tell(w.Who, "Waiting: %s", w.Reason)
 		}
 	}
-	for _, note := range after.Notes {
-		if !slices.Contains(before.Notes, note) {
+	for _, note := range report.Notes(after) {
+		if !slices.Contains(report.Notes(before), note) {
 			s.tell("", "Note: %s", note)
 		}
 	}

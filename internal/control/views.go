@@ -154,7 +154,7 @@ func summarize(t engine.Task) Summary {
 
 func describe(t engine.Task) Detail {
 	d := Detail{
-		Summary: summarize(t), Output: t.Detail, Notes: t.Notes, Commands: t.Commands(), Task: t,
+		Summary: summarize(t), Output: t.Detail, Notes: report.Notes(t), Commands: t.Commands(), Task: t,
 		Runs:    convert(t.Runs, runOf),
 		History: convert(t.History, func(m engine.Move) Move { return Move(m) }),
 		Steering: convert(t.Steering, func(s engine.Steering) Steering {
@@ -167,7 +167,9 @@ func describe(t engine.Task) Detail {
 		}
 	}
 	if r := t.Run; r != nil {
-		d.Runs = append(d.Runs, Run{ID: r.ID, State: r.State, Role: r.Role, Agent: r.Agent, Host: r.Host, Status: Live, Usage: usageOf(r.Spent), Started: r.Started})
+		spent := r.Spent
+		spent.Unpriced = spent.Unpriced || spent.Cost == 0 && r.Agent != "" // it has yet to say
+		d.Runs = append(d.Runs, Run{ID: r.ID, State: r.State, Role: r.Role, Agent: r.Agent, Host: r.Host, Status: Live, Usage: usageOf(spent), Started: r.Started})
 	}
 	return d
 }

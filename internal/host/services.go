@@ -65,7 +65,7 @@ func (j job) startServices(ctx context.Context) error {
 		if code != 0 {
 			// The command and its variables are the operator's, and stay out of the message.
 			output = strings.TrimSpace(text.Tail(j.redact(variableLine.ReplaceAllString(output, "")), 500))
-			failure := finalf("service %d of this repository in drover.yaml exited with status %d: %s", len(s.Started), code, output)
+			failure := finalf("service %d of this repository in drover.yaml exited with status %d\n%s", len(s.Started), code, output)
 			return errors.Join(failure, files.Put(record, s))
 		}
 	}

@@ -169,11 +169,13 @@ func proof(p engine.Proof) []string {
 		return []string{mark[c.Passed] + text.CodeCell(text.Cut(c.Command, maxLine)), took}
 	}, "Run by Drover on this tree", "Took")
 	criteria := table(p.Criteria, func(c engine.CriterionResult) []string {
-		source := "The agent's judgment"
+		sign, source := mark[c.Met], "The agent's judgment"
 		if c.Derived {
 			source = "A command"
+		} else if !c.Met {
+			sign, source = "➖ ", "Not verified"
 		}
-		return []string{mark[c.Met] + inline(c.Text), source, inline(c.Evidence)}
+		return []string{sign + inline(c.Text), source, inline(c.Evidence)}
 	}, "Criterion", "Known from", "Evidence")
 	return []string{cmp.Or(commands, unverified), criteria, section("Not verified", list(p.Limitations, inline))}
 }

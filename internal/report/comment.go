@@ -76,7 +76,7 @@ func situation(t engine.Task) []string {
 	if t.Open() {
 		p.add(conversation(t))
 	}
-	p.add(list(t.Notes, func(note string) string { return "ℹ️ " + phrase(sentence(note)) }))
+	p.add(list(Notes(t), func(note string) string { return "ℹ️ " + phrase(sentence(note)) }))
 	return p.blocks
 }
 

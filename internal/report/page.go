@@ -145,7 +145,7 @@ func fenced(s string) string {
 // title is one harmless line within GitHub's limit, which making it harmless could exceed.
 func title(s string) string { return text.Cut(text.Title(s), maxTitle) }
 
-var commandInText = regexp.MustCompile(`(^|[ (])\x{200b}?(?:\\` + "`" + `)?(/?drover [a-z]+(?: [A-Z]{2,})?)(?:\\` + "`" + `)?`)
+var commandInText = regexp.MustCompile(`(^|[ (])\x{200b}?(?:\\` + "`" + `)?(drover login [a-z]+|/?drover [a-z]+(?: [A-Z]{2,})?)(?:\\` + "`" + `)?`)
 
 // phrase is inline for the engine's own sentences, with the commands that they name as code.
 func phrase(s string) string { return commandInText.ReplaceAllString(inline(s), "$1`$2`") }

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -84,6 +85,14 @@ func Waits(t engine.Task) []engine.Wait {
 		waits = append(waits, engine.Wait{Reason: hold.Reason, Who: hold.Who})
 	}
 	return append(waits, t.Waits...)
+}
+
+// Notes returns what is worth knowing and blocks nothing.
+func Notes(t engine.Task) []string {
+	if t.Run == nil || t.Run.Outage == "" {
+		return t.Notes
+	}
+	return append(slices.Clip(t.Notes), t.Run.Outage+", so "+t.Run.Agent+" stands in")
 }
 
 // Cause says what brought a move about.

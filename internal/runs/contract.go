@@ -128,6 +128,7 @@ func (s *session) terms(issue string) taskfile.Input {
 		Prompt:     strings.TrimSpace(wf.Prompts[role.Prompt]) + "\n\n" + wf.Prompts[decision.Impl.Rubric],
 		PlanFormat: plan.Format,
 		Title:      s.task.Approval.Title, Body: issue,
+		Steering: s.task.Steering, Runs: s.task.Runs,
 		Brief: order.Brief, Inherited: order.Inherit != "",
 	}
 	for _, r := range s.task.Runs {

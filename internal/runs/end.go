@@ -42,7 +42,7 @@ func (s *session) seal(ctx context.Context, remains run.Remains) (engine.RunResu
 	if err != nil {
 		return result, err
 	}
-	result.Run, result.Start, result.Steered = s.order.ID, s.c.Start, s.ledger.Steered
+	result.Run, result.Start, result.Steered, result.Repairs = s.order.ID, s.c.Start, s.ledger.Steered, s.ledger.Repairs
 	result.Reason, result.Usage = s.cut(result.Reason, maxRemark), remains.Usage
 	result.HostTime = remains.HostTime + s.ledger.HostTime + time.Since(began)
 	return s.opts.Evidence.Seal(s.task, result, files)

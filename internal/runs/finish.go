@@ -25,6 +25,7 @@ const (
 	maxSummary = 8 << 10
 	maxRemark  = 1000 // a finding, a limitation or a piece of evidence
 	maxRemarks = 50
+	maxRepairs = 5
 	maxOutput  = 4 << 10
 )
 
@@ -50,6 +51,9 @@ func (s *session) Finish(ctx context.Context, req run.Request, bundle io.Reader)
 		err = repairf("%s", s.cut(err.Error(), maxOutput))
 	}
 	if r, ok := errors.AsType[refusal](err); ok {
+		if r.Answer == run.Repair && len(s.ledger.Repairs) < maxRepairs {
+			s.ledger.Repairs = append(s.ledger.Repairs, s.cut(text.Line(taskfile.WithoutData(r.Text)), maxTitle))
+		}
 		return run.Reply(r), nil
 	} else if err != nil {
 		return run.Reply{}, err

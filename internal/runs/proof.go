@@ -46,7 +46,7 @@ func (s *session) claims(req run.Request) (proof engine.Proof, err error) {
 		proof.Criteria = append(proof.Criteria, result)
 	}
 	if len(open) > 0 {
-		return proof, repairf("For each of these criteria give --met N=EVIDENCE, or --limitation N=WHY if you cannot verify it:\n%s",
+		return proof, repairf("For each of these criteria give --met N=EVIDENCE, or --limitation N=WHY if you cannot verify it.\n%s",
 			taskfile.Data(strings.Join(open, "\n")))
 	}
 	return proof, nil
@@ -100,7 +100,7 @@ func (s *session) runCommands(ctx context.Context, commit string, commands []str
 	}
 	for _, r := range receipts {
 		if r.ExitCode != 0 {
-			return repairf("`%s` exited with status %d on a clean copy of your tree, without ignored files. Its output ends:\n%s",
+			return repairf("`%s` exited with status %d on a clean copy of your tree, without ignored files.\n%s",
 				r.Command, r.ExitCode, taskfile.Data(r.Output))
 		}
 	}

@@ -1,8 +1,10 @@
 package runs
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"drover/engine"
@@ -37,6 +39,7 @@ type ledger struct {
 	Accepted *engine.RunResult `json:",omitzero"`
 	Receipts []run.Receipt     `json:",omitzero"`
 	Steered  []int             `json:",omitzero"`
+	Repairs  []string          `json:",omitzero"`
 	HostTime time.Duration     `json:",omitzero"`
 }
 
@@ -75,9 +78,10 @@ func (s *session) toEnd(ctx context.Context, wait func(*session, context.Context
 	}
 	remains, err := wait(s, ctx)
 	if runner.IsFinal(err) {
-		reason := err.Error()
+		// What follows the first line is some command's output, which is not for public threads.
+		reason, output, _ := strings.Cut(err.Error(), "\n")
 		remains, err = s.stop(ctx)
-		remains.Status, remains.Reason = engine.RunFailed, reason
+		remains.Status, remains.Reason, remains.Output = engine.RunFailed, reason, cmp.Or(output, remains.Output)
 	}
 	if err != nil && !runner.IsFinal(err) {
 		return result, err

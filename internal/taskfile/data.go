@@ -19,6 +19,12 @@ func Data(s string) string {
 	return "<" + dataTag + ">\n" + s + "\n</" + dataTag + ">"
 }
 
+// WithoutData returns the words that come before the first Data in s.
+func WithoutData(s string) string {
+	own, _, _ := strings.Cut(s, "<"+dataTag+">")
+	return own
+}
+
 // Steering words a remark for the running agent.
 func Steering(s engine.Steering) string {
 	return fmt.Sprintf("Steering from a maintainer (confirm it with --ack %d):\n%s", s.ID, Data(said(s.Remark)))

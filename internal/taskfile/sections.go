@@ -15,6 +15,7 @@ import (
 func (p *page) background() {
 	p.section("Issue", text.Line(p.Title)+"\n\n"+text.Visible(p.Body))
 	p.section("Comments", p.comments()...)
+	p.section("Said to earlier runs", p.earlier()...)
 	p.section("Images", p.images())
 	p.section("Lessons from earlier tasks", p.lessons())
 	// A template's HTML comments are its instructions, and were merged by a writer.
@@ -45,6 +46,21 @@ func (p *page) comments() []string {
 		kept = append(kept, fmt.Sprintf("(%d more did not fit)", omitted))
 	}
 	return kept
+}
+
+// earlier returns the steering and the answers that are no news in this round.
+func (p *page) earlier() (all []string) {
+	for _, s := range p.Steering {
+		if !s.Acknowledged.IsZero() && !slices.Contains(p.Brief.Guidance, s.Remark) {
+			all = append(all, p.clean(said(s.Remark), maxComment))
+		}
+	}
+	for _, r := range p.Runs {
+		if r.Answer.Text != "" && (r.Summary != p.Brief.Question || r.Answer != p.Brief.Answer) {
+			all = append(all, p.clean(r.Role+" asked: "+r.Summary, maxComment)+"\n"+p.clean(said(r.Answer), maxComment))
+		}
+	}
+	return all
 }
 
 var imageTypes = map[string]string{"image/png": "png", "image/jpeg": "jpg", "image/gif": "gif", "image/webp": "webp"}

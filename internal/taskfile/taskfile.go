@@ -52,6 +52,10 @@ type Input struct {
 	Titles   []string // of recent commits
 	Lessons  []Lesson // newest first
 
+	// Steering and Runs are the task's. What maintainers told one role holds for the others too.
+	Steering []engine.Steering
+	Runs     []engine.RunRecord
+
 	Brief     engine.Brief
 	Verdicts  []engine.RunResult // those that Brief names
 	Logs      []Log
