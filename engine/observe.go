@@ -62,6 +62,9 @@ func (s *step) observe() {
 	if s.Landing.Commit != "" {
 		s.watchMerge(seen)
 	} else if !s.catchUp(seen) {
+		if s.Look == 0 { // it cannot use its turn, and would be woken for it again at once
+			s.leaveLine()
+		}
 		return
 	}
 	if !s.Open() || s.stopped() {

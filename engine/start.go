@@ -21,6 +21,13 @@ func (t *Task) ignores(e Labeled) bool {
 // predatesHalt allows for GitHub's times being whole seconds.
 func (t *Task) predatesHalt(at time.Time) bool { return at.Before(t.Halted.Truncate(time.Second)) }
 
+// halt records that a person wanted the task stopped. Deliveries come in any order, so the latest time stands.
+func (s *step) halt(at time.Time) {
+	if at.After(s.Halted) {
+		s.Halted = at
+	}
+}
+
 func isLabel(applied, wanted string) bool { return applied == "" || strings.EqualFold(applied, wanted) }
 
 func hasLabel(labels []string, name string) bool {
@@ -136,16 +143,17 @@ func (s *step) unlabeled(e Unlabeled) {
 	case e.At.Before(s.Approval.At.Truncate(time.Second)):
 		s.hint(AboutIssue) // a later label overtook it
 	case e.Label != "":
-		s.Halted = e.At
+		s.halt(e.At)
 		s.labelRemoved(e.By)
 	case s.Landing.Commit != "":
 	case s.Open() && s.PR.Number != 0:
-		s.Halted, s.Closing = e.At, true
+		s.halt(e.At)
+		s.Closing = true
 		s.interrupt()
 		s.Phase = PhaseWaiting
 		s.look(Glance)
 	default:
-		s.Halted = e.At
+		s.halt(e.At)
 		s.issueClosed(e.By)
 		s.hint(AboutPR)
 	}

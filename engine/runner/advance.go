@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"errors"
 	"reflect"
 	"slices"
 
@@ -12,6 +13,8 @@ import (
 )
 
 const ledgerMemo = "admission"
+
+var errStillStuck = errors.New("the next attempt is already planned")
 
 // advance steps a task as far as it can go without a read of GitHub's state.
 func (r *Runner) advance(key engine.Key) {
@@ -27,16 +30,22 @@ func (r *Runner) advance(key engine.Key) {
 		if err != nil {
 			return err
 		}
-		n.burst.notice(mail)
+		// Tasks whose steps fail give up their places, and would wake each other without end.
+		if fresh := n.burst.notice(mail); !fresh && n.stuck.waiting() {
+			return errStillStuck
+		}
 		// Hints can wait for the read that is under way or planned.
 		if !poked && !slices.ContainsFunc(mail, isNews) && (len(mail) == 0 || reading || n.burst.planned() || n.github.waiting()) {
 			return nil
 		}
 		return r.work(key, n, mail)
 	})
-	if err == nil {
+	r.mu.Lock()
+	reading = n.read != nil
+	r.mu.Unlock()
+	if err == nil && !reading { // starting a read does not show that its result can be stored
 		n.stuck = backoff{}
-	} else if r.ctx.Err() == nil {
+	} else if err != nil && r.ctx.Err() == nil && !errors.Is(err, errStillStuck) {
 		r.warn(key, "stepping a task", err)
 		r.pokeAfter(key, n.stuck.fail(err))
 	}

@@ -28,11 +28,12 @@ type burst struct {
 	waitUntil time.Time
 }
 
-// notice notes when the newest mail came.
-func (b *burst) notice(mail []engine.Mail) {
-	if len(mail) > 0 && mail[len(mail)-1].Seq > b.lastSeq {
+// notice notes when the newest mail came, and reports whether that is now.
+func (b *burst) notice(mail []engine.Mail) (fresh bool) {
+	if fresh = len(mail) > 0 && mail[len(mail)-1].Seq > b.lastSeq; fresh {
 		b.lastSeq, b.lastHint = mail[len(mail)-1].Seq, time.Now()
 	}
+	return fresh
 }
 
 // delay returns how long to put off the read for some hints. If that is zero, it counts the read.

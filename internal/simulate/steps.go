@@ -103,8 +103,10 @@ func peopleSteps() []step {
 			w.webhook(engine.Unlabeled{Label: w.label(), By: w.sender, At: w.now})
 		})},
 		{"/drover COMMAND", "A comment, with any text after the command", always(func(w *world, args []string) {
-			verb, rest, _ := strings.Cut(args[0], " ")
-			w.webhook(engine.Command{Verb: engine.Verb(verb), Text: rest, By: w.sender, At: w.now, Source: engine.Source{Thread: 1, Comment: w.newID()}})
+			w.command(args[0], w.now)
+		})},
+		{"late /drover COMMAND", "The same, written a minute ago and delivered now", always(func(w *world, args []string) {
+			w.command(args[0], w.now.Add(-time.Minute))
 		})},
 		{"close issue", "The issue is closed", always(func(w *world, _ []string) {
 			w.github.Issue.Open = false
@@ -206,4 +208,9 @@ func agentSteps() []step {
 			return err
 		})},
 	}
+}
+
+func (w *world) command(text string, written time.Time) {
+	verb, rest, _ := strings.Cut(text, " ")
+	w.webhook(engine.Command{Verb: engine.Verb(verb), Text: rest, By: w.sender, At: written, Source: engine.Source{Thread: 1, Comment: w.newID()}})
 }
