@@ -35,7 +35,7 @@ func newQuickGit(w *world) *quickGit {
 	dir, objects := w.config.Home.Mirror(w.repo.ID), filepath.Join(w.repo.Dir, "objects")
 	check(errors.Join(
 		os.MkdirAll(filepath.Join(dir, "refs"), 0o700), os.Mkdir(filepath.Join(objects, "pack"), 0o700),
-		os.Symlink(objects, filepath.Join(dir, "objects")), os.WriteFile(filepath.Join(dir, "HEAD"), []byte("ref: refs/heads/main\n"), 0o600),
+		os.Symlink(objects, filepath.Join(dir, "objects")),
 	))
 	return &quickGit{Repo: w.repo, compare: *checkGit}
 }
@@ -70,7 +70,8 @@ var commands = []struct {
 }{
 	{remote, whole(`fetch .* --end-of-options \S+ \+(\S+):(\S+)`), (*quickGit).fetch},
 	{remote, whole(`push --porcelain --force-with-lease=(\S+):(\w*) --end-of-options \S+ (\w*):\S+`), (*quickGit).push},
-	{similar, whole(`rev-parse --git-dir|init .*|update-ref .*|for-each-ref .*|index-pack .*`), (*quickGit).nothing},
+	{similar, whole(`init .*`), (*quickGit).init},
+	{similar, whole(`rev-parse --git-dir|update-ref .*|for-each-ref .*|index-pack .*`), (*quickGit).nothing},
 	{similar, whole(`rev-parse --verify (refs/\S+)`), (*quickGit).ref},
 	{similar, whole(`diff-tree -p -M --end-of-options (\w+) (\w+)|diff -M --end-of-options (\w+)\.\.\.(\w+) --`), (*quickGit).patch},
 	{exact, whole(`rev-parse --verify (\w+)\^\{tree\}`), (*quickGit).tree},
@@ -131,6 +132,10 @@ func (p *process) git(ctx context.Context, c git.Cmd, w io.Writer, args []string
 }
 
 func (*quickGit) nothing(request) (string, error) { return "", nil }
+
+func (*quickGit) init(r request) (string, error) {
+	return "", os.WriteFile(filepath.Join(r.variable("GIT_DIR"), "HEAD"), []byte("ref: refs/heads/main\n"), 0o600)
+}
 
 func (g *quickGit) fetch(r request) (string, error) {
 	commit := g.Commit(r.args[0]).SHA

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"flag"
 	"fmt"
 	"os"
@@ -21,9 +22,14 @@ var (
 	checkGit  = flag.Bool("git", false, "also ask git itself, and compare its answers")
 )
 
+// scratchVariable names another place for the histories' files than /dev/shm.
+const scratchVariable = "DROVER_SIM_DIR"
+
+var diskTemp = os.TempDir()
+
 func TestMain(m *testing.M) {
 	// Where memory holds files, a history does not wait for fsync.
-	dir, err := os.MkdirTemp("/dev/shm", "drover-sim-")
+	dir, err := os.MkdirTemp(cmp.Or(os.Getenv(scratchVariable), "/dev/shm"), "drover-sim-")
 	if err == nil {
 		os.Setenv("TMPDIR", dir)
 		defer os.RemoveAll(dir)

@@ -130,6 +130,9 @@ func (w *world) boot() *process {
 	return p
 }
 
+// maxSteps is several times what the longest history takes.
+const maxSteps = 10_000
+
 // step does something that has an effect outside the process, subject to the world's faults.
 func (p *process) step(name string, do func() error) error {
 	if p.ctx.Err() != nil {
@@ -138,8 +141,12 @@ func (p *process) step(name string, do func() error) error {
 	s := step{name, p.w.count(name)}
 	p.w.mu.Lock()
 	p.w.steps = append(p.w.steps, s)
-	faults := p.w.faults
+	faults, spins := p.w.faults, len(p.w.steps) == maxSteps
 	p.w.mu.Unlock()
+	if spins { // the clock stands still while anything runs
+		p.w.t.Errorf("Drover has taken %d steps, and seems to spin", maxSteps)
+		p.w.stop()
+	}
 	var f fault
 	if faults != nil {
 		f = faults(s)

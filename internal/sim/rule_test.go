@@ -29,7 +29,7 @@ func (w *world) judgeMerges(terms terms) {
 			broken = append(broken, w.stateClauses(m, terms)...)
 		}
 		for _, clause := range broken {
-			w.t.Errorf("the merge of %.7s at %s broke the rule: %s", m.Pull.Head, m.At.Sub(w.began), clause)
+			w.t.Errorf("seed %d: the merge of %.7s at %s broke the rule: %s", w.seed, m.Pull.Head, m.At.Sub(w.began), clause)
 		}
 	}
 }
@@ -104,7 +104,9 @@ func (w *world) stateClauses(m githubtest.Merge, terms terms) (broken []string) 
 func (w *world) mainAt(m githubtest.Merge) string {
 	head := m.BaseHead
 	for _, push := range w.repo.Pushes() {
-		if push.Branch == "main" && push.At.Before(m.At) {
+		if push.After == m.Commit {
+			break
+		} else if push.Branch == "main" {
 			head = push.After
 		}
 	}

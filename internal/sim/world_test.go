@@ -36,6 +36,7 @@ type world struct {
 
 	// ctx ends with the history, and background is what must end before it does.
 	ctx        context.Context
+	stop       context.CancelFunc
 	background sync.WaitGroup
 
 	mu       sync.Mutex
@@ -76,10 +77,9 @@ func newWorld(t *testing.T, seed uint64, workflow string) *world {
 	w.agents = &agents{w: w, runs: map[string]*agentRun{}}
 	w.git = newQuickGit(w)
 
-	ctx, stop := context.WithCancel(context.Background())
-	w.ctx = ctx
+	w.ctx, w.stop = context.WithCancel(context.Background())
 	t.Cleanup(func() {
-		stop()
+		w.stop()
 		w.background.Wait()
 		w.gh.Close()
 		if t.Failed() || *showTrace {
@@ -162,6 +162,8 @@ func (w *world) task(issue *githubtest.Issue) engine.Task {
 	for ; ; time.Sleep(time.Second) {
 		if task, err := w.process().store.Task(w.ctx, engine.Key{RepoID: w.repo.ID, Issue: issue.Number}); err == nil {
 			return task
+		} else if w.ctx.Err() != nil {
+			w.t.FailNow()
 		}
 	}
 }
