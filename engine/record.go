@@ -56,4 +56,6 @@ type Backlog struct {
 	Unshown    []Key // whose comment may be behind
 	Effects    []Pending
 	Contenders []Task
+	// Unreadable says which tasks and effects are left out because their rows are damaged.
+	Unreadable []error
 }
