@@ -30,6 +30,7 @@ func (g gitDir) write(dir string) error {
 		"objects/info/alternates": filepath.Join(g.mirror, "objects"),
 		"refs/heads/.keep":        "",
 		"config": "[core]\nrepositoryformatversion = 0\nbare = false\n[gc]\nauto = 0\n[maintenance]\nauto = false\n" +
+			"[checkout]\nworkers = 0\nthresholdForParallelism = 500\n" +
 			"[alias]\nworking-tree = !git add --all && exec git write-tree\n" +
 			"[user]\nname = Drover\nemail = drover@localhost",
 	}
