@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 
 	"drover/engine"
 )
@@ -120,11 +121,23 @@ func (s *Store) Backlog(ctx context.Context) (b engine.Backlog, err error) {
 	if b.Unshown, err = all(ctx, s.reader, scanKey, `SELECT repo, issue FROM unshown`); err != nil {
 		return b, err
 	}
-	if b.Contenders, err = all(ctx, s.reader, scanTask, selectTasks+` WHERE t.contends AND json_valid(j.task)`); err != nil {
+	if err = each(ctx, s.reader, salvage(scanTask, &b.Contenders, &b.Unreadable), selectTasks+` WHERE t.contends`); err != nil {
 		return b, err
 	}
-	b.Effects, err = all(ctx, s.reader, scanPending, `SELECT id, repo, issue, epoch, kind, effect FROM effects ORDER BY id`)
+	err = each(ctx, s.reader, salvage(scanPending, &b.Effects, &b.Unreadable), `SELECT id, repo, issue, epoch, kind, effect FROM effects ORDER BY id`)
 	return b, err
+}
+
+// salvage collects the rows that can be read, so that one damaged task does not stop the others.
+func salvage[T any](scan func(*sql.Rows) (T, error), values *[]T, failures *[]error) func(*sql.Rows) error {
+	return func(rows *sql.Rows) error {
+		if v, err := scan(rows); err != nil {
+			*failures = append(*failures, err)
+		} else {
+			*values = append(*values, v)
+		}
+		return nil
+	}
 }
 
 func scanPending(rows *sql.Rows) (p engine.Pending, err error) {
@@ -132,6 +145,8 @@ func scanPending(rows *sql.Rows) (p engine.Pending, err error) {
 	if err := rows.Scan(&p.ID, &p.Key.RepoID, &p.Key.Issue, &p.Epoch, &kind, &body); err != nil {
 		return p, err
 	}
-	p.Effect, err = effects.decode(kind, body)
-	return p, err
+	if p.Effect, err = effects.decode(kind, body); err != nil {
+		return p, fmt.Errorf("an effect of issue %d in repository %d: %w", p.Key.Issue, p.Key.RepoID, err)
+	}
+	return p, nil
 }

@@ -77,3 +77,15 @@ func TestWatchCoalescesChanges(t *testing.T) {
 	save(t, s, waiting(1, "a"), waiting(2, "b"))
 	equal(t, "signals", len(changes), 1)
 }
+
+func TestADamagedRowKeepsNoOtherTaskFromStarting(t *testing.T) {
+	s, ctx := newStore(t), t.Context()
+	for issue := 1; issue <= 2; issue++ {
+		c := step(engine.Task{Key: key(issue), Phase: engine.PhaseQueued})
+		c.Effects = []engine.Pending{{Key: key(issue), Effect: engine.Conclude{}}}
+		must(s.Commit(ctx, c))
+	}
+	check(s.writer.exec(ctx, `UPDATE journal SET task = '{"Phase": 7}' WHERE issue = 1; UPDATE effects SET kind = 'Rot' WHERE issue = 1`))
+	b := must(s.Backlog(ctx))
+	equal(t, "tasks, effects and damage", []int{len(b.Contenders), len(b.Effects), len(b.Unreadable)}, []int{1, 1, 2})
+}
