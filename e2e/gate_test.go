@@ -76,10 +76,10 @@ func TestGateReadsTheChecks(t *testing.T) {
 		},
 		"a person pushes a workflow that is not valid": func(s story) {
 			pull := s.through("implementer")
-			head := pull.Push(rig.Writer, "Tune Drover", githubtest.Files{".github/drover.yml": "extends: defualt\n"})
+			head := pull.Push(rig.Writer, "Tune Drover", githubtest.Files{".github/drover.yml": "extends: nonesuch\n"})
 			s.checked(head, "drover/workflow")
 			s.pass(pull)
-			contains(s.t, "the fixer's task", s.next("implementer").Task, "defualt")
+			contains(s.t, "the fixer's task", s.next("implementer").Task, "nonesuch")
 		},
 	})
 }

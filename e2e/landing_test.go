@@ -5,6 +5,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"drover/engine"
 	"drover/internal/githubtest"
@@ -229,6 +230,10 @@ roles: { implementer: { launch: [puppet] }, reviewer: { launch: [puppet] } }
 	contains(t, "the planner's task", planner.Task, "Too slow")
 	planner.Finish("--verdict", "planned", "--summary", "Use a tree.")
 	s.held("Use a tree.")
+	s.GitHub.Advance(-time.Minute) // an acceptance of the first plan arrives late
+	s.issue.Comment(rig.Writer, "/drover accept")
+	s.GitHub.Advance(time.Minute)
+	s.posted(s.issue, "The plan is newer")
 	s.accept(s.issue)
 	implementer := s.next("implementer")
 	contains(t, "the implementer's task", implementer.Task, "Use a tree.")
