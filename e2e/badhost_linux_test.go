@@ -33,5 +33,6 @@ func TestNoWriteSucceedsForAWhile(t *testing.T) {
 	second.through("implementer")
 	s.lands()
 	second.lands()
+	contains(t, "the log", s.Log(), "git index-pack") // the agent was not blamed for it
 	s.cli("verify", name(s.issue))
 }

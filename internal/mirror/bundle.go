@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -46,12 +47,20 @@ func (m *Mirror) Import(ctx context.Context, bundle io.Reader) (tree string, err
 	if err == nil {
 		tree, err = m.git(ctx, "rev-parse", "--verify", snapshot+"^{tree}")
 	}
-	// The host's own troubles are not the bundle's fault.
-	if e, ok := errors.AsType[*git.Error](err); ok && ctx.Err() == nil &&
-		!said(err, "No space left", "quota exceeded", "Input/output error", "unable to create", "not a git repository") {
+	if e, ok := errors.AsType[*git.Error](err); ok && ctx.Err() == nil && !hostsFault(err) {
 		return "", fmt.Errorf("%w: %s", ErrBadBundle, e.Stderr)
 	}
 	return tree, err
+}
+
+// hostsFault reports whether git could not start, was killed or could not write.
+func hostsFault(err error) bool {
+	exit, ran := errors.AsType[*exec.ExitError](err)
+	if !ran {
+		return !errors.Is(err, context.DeadlineExceeded)
+	}
+	return !exit.Exited() ||
+		said(err, "No space left", "quota exceeded", "File too large", "Input/output error", "unable to create", "not a git repository")
 }
 
 // readHeader reads a bundle up to its pack, and returns its commits by ref. The
