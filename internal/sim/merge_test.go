@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -81,22 +80,10 @@ func (c *crowd) ciTime() time.Duration {
 
 // meddle does some acts at random times, and aims some at the merge call itself.
 func (c *crowd) meddle(dice *rand.Rand) {
-	ambushes := dice.IntN(3)
+	ambushes := []int{0, 1, 1, 1, 2, 3}[dice.IntN(6)]
 	c.setFaults(func(at step) fault {
-		if !strings.HasSuffix(at.name, ".merge") || at.n > ambushes {
-			return ""
-		}
-		dice := c.dice(at)
-		switch dice.IntN(5) {
-		case 0: // between the read and the call
-			c.act(dice)
-		case 1:
-			c.do(acts[0], dice)
-		case 2:
-			return everyFault[dice.IntN(len(everyFault))]
-		default:
-			c.meanwhile(dice)
-			return crashBefore
+		if strings.HasSuffix(at.name, ".merge") && at.n <= ambushes {
+			return c.ambush(at)
 		}
 		return ""
 	})
@@ -107,7 +94,8 @@ func (c *crowd) meddle(dice *rand.Rand) {
 		switch n := dice.IntN(10); {
 		case n == 0:
 			c.logf("CRASH")
-			c.meanwhile(c.dice("crash", c.count("crash")))
+			dice := c.dice("crash", c.count("crash"))
+			c.meanwhile(func() { c.act(dice) })
 			c.process().kill()
 		case n < 3:
 			c.mend(1)
@@ -121,11 +109,34 @@ func (c *crowd) meddle(dice *rand.Rand) {
 	time.Sleep(between(dice, time.Minute, 6*time.Minute))
 }
 
-// meanwhile has someone act while Drover is next down.
-func (c *crowd) meanwhile(dice *rand.Rand) {
+// ambush strikes at a merge call. Nothing else is in the way then, so one clause
+// alone must hold. Seeds in a row try the acts in turn.
+func (c *crowd) ambush(at step) fault {
+	dice := c.dice(at)
+	act := func() { c.do(acts[(int(c.seed)+at.n)%len(acts)], dice) }
+	c.after(2*time.Minute, func() { c.pull.Label("bob", c.newFile()) }) // a reason to look again
+	switch dice.IntN(10) {
+	case 0: // between the read and the call
+		act()
+	case 1:
+		c.do(acts[0], dice)
+	case 2:
+		return everyFault[dice.IntN(len(everyFault))]
+	case 3, 4, 5:
+		c.meanwhile(act)
+		return crashBefore
+	default: // before the next attempt
+		c.after(100*time.Millisecond, act)
+		return refused
+	}
+	return ""
+}
+
+// meanwhile has something happen while Drover is next down.
+func (c *crowd) meanwhile(do func()) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.downtime = func() { c.act(dice) }
+	c.downtime = do
 }
 
 func (c *crowd) act(dice *rand.Rand) { c.do(acts[dice.IntN(len(acts))], dice) }
@@ -173,8 +184,10 @@ func (c *crowd) approve() {
 
 // clearTheWay does what Drover's comment would ask of people, until it has merged.
 func (c *crowd) clearTheWay() {
-	c.app.Intercept(nil)
-	for round := 0; round < 12 && !c.merged(); round++ {
+	for round := 0; round < 20 && !c.merged(); round++ {
+		if round == 2 {
+			c.app.Intercept(nil)
+		}
 		c.mend(100)
 		c.approve()
 		if within(3*time.Minute, c.merged) {
@@ -197,119 +210,4 @@ func (c *crowd) clearTheWay() {
 			c.command(c.issue, engine.Accept, "")
 		}
 	}
-}
-
-func (c *crowd) newFile() string { return fmt.Sprint("file-", c.count("file")) }
-
-// thread is where a command is written.
-func (c *crowd) thread(dice *rand.Rand) *githubtest.Issue {
-	return []*githubtest.Issue{c.issue, c.issue, c.pull.Issue}[dice.IntN(3)]
-}
-
-func (c *crowd) moveBase() string {
-	return c.repo.Push("carol", "main", "Other work", githubtest.Files{c.newFile(): "carol's\n"})
-}
-
-// act is something that people or CI do. It returns what takes it back, if anything must.
-type act struct {
-	name string
-	do   func(*crowd, *rand.Rand) (mend func())
-}
-
-var acts = []act{
-	{"push", func(c *crowd, _ *rand.Rand) func() {
-		c.pull.Push("bob", "More", githubtest.Files{c.newFile(): "bob's\n"})
-		return nil
-	}},
-	{"push a flaw", func(c *crowd, dice *rand.Rand) func() {
-		flaw := []string{bug, smell}[dice.IntN(2)]
-		c.pull.Push("bob", "More", githubtest.Files{flaw: c.newFile() + "\n"})
-		return nil
-	}},
-	{"force the branch back", func(c *crowd, _ *rand.Rand) func() {
-		if parent := c.repo.Commit(c.pull.Head()).Parents[0]; c.has(parent, "work-1-1") {
-			c.repo.SetBranch("bob", c.pull.State().Branch, parent)
-		}
-		return nil
-	}},
-	{"hide a change in a merge of the base", func(c *crowd, _ *rand.Rand) func() {
-		head, base := c.pull.Head(), c.moveBase()
-		files := githubtest.Files{c.newFile(): "hidden\n"}
-		for path, blob := range c.repo.Blobs(base) {
-			files[path] = c.repo.Blob(blob)
-		}
-		by := githubtest.Identity{Name: "bob", Email: "bob@example.com", Date: time.Now()}
-		merge := githubtest.Commit{Tree: c.repo.WriteTree(head, files), Parents: []string{head, base}, Author: by, Committer: by, Message: "Merge main"}
-		c.repo.SetBranch("bob", c.pull.State().Branch, c.repo.WriteCommit(merge))
-		return nil
-	}},
-	{"move the base", func(c *crowd, _ *rand.Rand) func() {
-		c.moveBase()
-		return nil
-	}},
-	{"update the branch", func(c *crowd, _ *rand.Rand) func() {
-		c.moveBase()
-		_ = c.pull.UpdateBranch("bob") // it may have another base just now
-		return nil
-	}},
-	{"run CI again", func(c *crowd, dice *rand.Rand) func() {
-		head := c.pull.Head()
-		c.test(head, c.ciTime(), dice.IntN(2) == 0 && !c.has(head, bug))
-		return nil
-	}},
-	{"cancel", func(c *crowd, dice *rand.Rand) func() {
-		c.command(c.thread(dice), engine.Cancel, "")
-		return func() { c.command(c.issue, engine.Retry, "") }
-	}},
-	{"cancel, retry and cancel", func(c *crowd, _ *rand.Rand) func() {
-		c.command(c.issue, engine.Cancel, "")
-		c.after(2*time.Second, func() { c.command(c.issue, engine.Retry, "") })
-		c.after(4*time.Second, func() { c.command(c.issue, engine.Cancel, "") })
-		return func() { c.command(c.issue, engine.Retry, "") }
-	}},
-	{"pause", func(c *crowd, dice *rand.Rand) func() {
-		c.command(c.thread(dice), engine.Pause, "")
-		return func() { c.command(c.issue, engine.Resume, "") }
-	}},
-	{"steer", func(c *crowd, dice *rand.Rand) func() {
-		c.command(c.thread(dice), engine.Steer, fmt.Sprint("Grant wish-", c.count("wish")))
-		return nil
-	}},
-	{"remove the label", func(c *crowd, _ *rand.Rand) func() {
-		c.issue.Unlabel("alice", label)
-		return func() {
-			c.issue.Label("alice", label)
-			c.remember(order{at: time.Now()})
-		}
-	}},
-	{"close the issue", func(c *crowd, _ *rand.Rand) func() {
-		c.issue.Close("alice")
-		return func() { c.issue.Reopen("alice") }
-	}},
-	{"apply the hold label", func(c *crowd, _ *rand.Rand) func() {
-		c.issue.Label("alice", "hold")
-		return func() { c.issue.Unlabel("alice", "hold") }
-	}},
-	{"change the base", func(c *crowd, _ *rand.Rand) func() {
-		c.pull.SetBase("bob", "release")
-		return func() { c.pull.SetBase("bob", "main") }
-	}},
-	{"make it a draft", func(c *crowd, _ *rand.Rand) func() {
-		c.pull.SetDraft("bob", true)
-		return func() { c.pull.SetDraft("bob", false) }
-	}},
-	{"turn on dry run", func(c *crowd, _ *rand.Rand) func() {
-		c.repo.Push("alice", "main", "Dry run", githubtest.Files{workflowFile: strings.Replace(c.workflow, "dry_run: false", "dry_run: true", 1)})
-		return func() { c.repo.Push("alice", "main", "Go live", githubtest.Files{workflowFile: c.workflow}) }
-	}},
-	{"request changes", func(c *crowd, _ *rand.Rand) func() {
-		review := c.pull.Review("bob", githubtest.RequestChanges, fmt.Sprint("Grant wish-", c.count("wish")))
-		return func() { c.pull.Dismiss("alice", review) }
-	}},
-	{"a stranger approves and retries", func(c *crowd, _ *rand.Rand) func() {
-		c.pull.Review("stranger", githubtest.Approve, "")
-		c.issue.Comment("stranger", "/drover retry")
-		c.issue.Comment("stranger", "/drover resume")
-		return nil
-	}},
 }

@@ -66,6 +66,7 @@ func TestMutants(t *testing.T) {
 	binary := buildWith(t, sources)
 	for _, m := range mutants {
 		t.Run(m.name, func(t *testing.T) {
+			t.Parallel()
 			ctx, stop := context.WithCancel(t.Context())
 			cmd := exec.CommandContext(ctx, binary, "-test.v", "-test.run=TestMergeRuleSeeds", "-seeds="+mutantSeeds)
 			cmd.Env = append(os.Environ(), "MUTANT="+m.name, scratchVariable+"="+t.TempDir())

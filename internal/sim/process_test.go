@@ -46,6 +46,7 @@ const (
 	crashAfter  fault = "crash-after"  // the caller gets the reply, and can do nothing more
 	crashUnseen fault = "crash-unseen" // it is done, and the caller never learns that
 	hiccup      fault = "hiccup"       // no crash: a write to the store fails, or a call's reply is lost
+	refused     fault = "refused"      // no crash: it fails, and is not done
 )
 
 var (
@@ -158,7 +159,7 @@ func (p *process) step(name string, do func() error) error {
 	case f == crashBefore:
 		p.kill()
 		return errDead
-	case f == hiccup && s.stores():
+	case f == refused, f == hiccup && s.stores():
 		return errHiccup
 	}
 	err := do()
