@@ -53,8 +53,8 @@ type fixture struct {
 	stop  func()
 
 	green, pushed, failWrites atomic.Bool
-	skew              atomic.Int64  // of the wall clock against the monotonic one
-	afterSleep        chan struct{} // closed when the catch-up after a sleep is done
+	skew                      atomic.Int64  // of the wall clock against the monotonic one
+	afterSleep                chan struct{} // closed when the catch-up after a sleep is done
 	// reading and performing, if set before start, run first in each read and effect.
 	reading    func(context.Context, engine.Task)
 	performing func(runner.Job)
