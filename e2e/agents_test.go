@@ -31,11 +31,11 @@ func teamOfModels() map[string]modeltest.Script {
 
 // startRealAgent labels an issue for a real agent program, which runs in the
 // sandbox and, given a server, in herdr.
-func startRealAgent(t *testing.T, agent string, server *herdrtest.Server, team map[string]modeltest.Script) (*world, *githubtest.Issue) {
+func startRealAgent(t *testing.T, agent string, server *herdrtest.Server, model modeltest.Script) (*world, *githubtest.Issue) {
 	o := rig.Options{
 		Workflow: live + "verify: [test -s greeting.txt]\n",
 		Config:   map[string]any{"sandbox": true, "default_agent": agent},
-		Env:      modeltest.Start(t, modeltest.ByRole(team)).Env(agent),
+		Env:      modeltest.Start(t, model).Env(agent),
 	}
 	if server != nil {
 		o.Config["backend"], o.Env = "herdr", append(o.Env, "HERDR_SOCKET_PATH="+server.Socket)
@@ -69,12 +69,12 @@ func TestRealAgentFromLabelToMerge(t *testing.T) {
 	for _, agent := range modeltest.Agents(t) {
 		t.Run(agent+"/headless", func(t *testing.T) {
 			t.Parallel()
-			w, issue := startRealAgent(t, agent, nil, teamOfModels())
+			w, issue := startRealAgent(t, agent, nil, modeltest.ByRole(teamOfModels()))
 			w.mergesTheGreeting(issue)
 		})
 		t.Run(agent+"/pane", func(t *testing.T) {
 			t.Parallel()
-			w, issue := startRealAgent(t, agent, realHerdr(t), teamOfModels())
+			w, issue := startRealAgent(t, agent, realHerdr(t), modeltest.ByRole(teamOfModels()))
 			w.mergesTheGreeting(issue)
 		})
 	}
@@ -94,7 +94,7 @@ func TestRealAgentOutlastsARestartOfHerdr(t *testing.T) {
 				close(atWork)
 				return modeltest.Reply{Command: "tail -f /dev/null"}
 			}
-			w, issue := startRealAgent(t, agent, server, team)
+			w, issue := startRealAgent(t, agent, server, modeltest.ByRole(team))
 			select {
 			case <-atWork:
 			case <-w.ctx.Done():

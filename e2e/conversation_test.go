@@ -112,9 +112,9 @@ func TestWhatMaintainersSayReachesEveryLaterRole(t *testing.T) {
 }
 
 // inPane starts a story whose agents are in herdr, and print screens that it knows.
-func inPane(t *testing.T, private bool) story {
+func inPane(t *testing.T, private bool, settings ...string) story {
 	return newStage(t, rig.Options{
-		Workflow: unreviewed(""),
+		Workflow: unreviewed("") + strings.Join(settings, ""),
 		Repo:     githubtest.RepoOptions{Settings: githubtest.Settings{Private: private}},
 		Config: map[string]any{"backend": "herdr", "default_agent": "claude", "repo_settings": map[string]any{
 			"acme/*": map[string]any{"env": map[string]string{"NPM_TOKEN": "registry-token-value"}},
@@ -179,6 +179,26 @@ func TestPersonTakesOverAPane(t *testing.T) {
 	contains(t, "the terminal's input", typed(agent), "Carry on")
 	s.change(agent, "a.txt", "\ta\n", "--ack", "1")
 	s.steeringRow("Use tabs", 3)
+}
+
+func TestOrdersGivenWhileTheAgentStartsReachItLater(t *testing.T) {
+	t.Parallel()
+	gate := filepath.Join(t.TempDir(), "gate")
+	s := inPane(t, false, "setup: ['until test -e "+gate+"; do sleep 0.05; done']\n")
+	s.says(s.issue, "is at work")
+	s.order("steer Use tabs")
+	s.order("pause")
+	s.says(s.issue, "paused the task")
+	must(t, os.WriteFile(gate, nil, 0o600))
+
+	agent := s.next("implementer")
+	agent.Sh("stty -icanon < /dev/tty")
+	agent.Print(herdrtest.WorkingScreen)
+	contains(t, "the first key", agent.Sh("dd bs=1 count=1 < /dev/tty").Output, "\x1b")
+	s.steeringRow("Use tabs", 1)
+	s.order("resume")
+	contains(t, "the terminal's input", typed(agent), "--ack 1")
+	s.steeringRow("Use tabs", 2)
 }
 
 func TestWorkFinishedWhilePausedWaits(t *testing.T) {

@@ -42,7 +42,7 @@ func (w *watch) checkOnAgent(ctx context.Context) error {
 	}
 	if files.Exists(w.file(pausedFile)) { // a person is in charge
 		w.silence, w.idleness = silence{}, silence{}
-		return w.keepFrozen(ctx)
+		return w.keepPaused(ctx)
 	}
 	if refusal, refused := w.refusal(status); refused {
 		return w.end(refusal)
@@ -70,20 +70,28 @@ func (w *watch) checkOnAgent(ctx context.Context) error {
 	case limit > 0 && silent >= limit:
 		return w.end(ending{Status: engine.RunFailed, Reason: fmt.Sprintf("the run showed no activity for %s", limit)})
 	}
-	return nil
+	return w.tellUntold(ctx)
 }
 
-// keepFrozen catches a headless run that was paused before its launcher started.
-func (w *watch) keepFrozen(ctx context.Context) error {
+// keepPaused catches a run that was paused before its launcher started, or
+// before its terminal knew what it was doing.
+func (w *watch) keepPaused(ctx context.Context) error {
 	_, release, err := w.turns.take(ctx, w.file(pausedFile))
 	if err != nil {
 		return err
 	}
 	defer release()
-	if w.backend().Interactive() || !files.Exists(w.file(pausedFile)) {
-		return nil
+	p, paused, err := files.Get[pause](w.file(pausedFile))
+	switch {
+	case err != nil || !paused || p.Settled:
+		return err
+	case !w.backend().Interactive():
+		return w.folder().Pause(true)
 	}
-	return w.folder().Pause(true)
+	if p, _ = w.interruptTurn(ctx); !p.Settled {
+		return ctx.Err() // the next tick tries again
+	}
+	return files.Put(w.file(pausedFile), p)
 }
 
 // idleFor is how long the agent has sat at its prompt. The agent's own word

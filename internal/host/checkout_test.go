@@ -168,7 +168,7 @@ func TestWhatCannotRunIsRefusedByName(t *testing.T) {
 		`no agent "ghost"`:        func(_ *fixture, c *run.Contract) { c.Agent = "ghost" },
 		"does not allow the flag": func(_ *fixture, c *run.Contract) { c.Flags = []string{"--settings=x"} },
 		"cannot be the id":        func(_ *fixture, c *run.Contract) { c.ID = "../elsewhere" },
-		"status 9: no database": func(f *fixture, _ *run.Contract) {
+		"status 9\nno database": func(f *fixture, _ *run.Contract) {
 			f.cfg.RepoSettings = map[string]config.RepoSettings{"*/*": {Services: []config.Service{{Start: "echo no database; exit 9"}}}}
 		},
 	} {

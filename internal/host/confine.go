@@ -67,8 +67,12 @@ func (j job) confineRepo(spec sandbox.Spec) ([]string, error) {
 	spec.Writable = slices.Concat(spec.Writable, []string{spec.Dir}, j.writable())
 	spec.NonRoot = spec.NonRoot || j.c.Execution.RunAs == "non_root"
 	for _, mount := range j.settings().Mounts {
+		path := j.cfg.Home.Path(mount.Path)
+		if _, err := os.Stat(path); err != nil {
+			return nil, finalf("a mount of this repository in drover.yaml cannot be used\n%w", err)
+		}
 		if !mount.Writable {
-			spec.ReadOnly = append(spec.ReadOnly, j.cfg.Home.Path(mount.Path))
+			spec.ReadOnly = append(spec.ReadOnly, path)
 		}
 	}
 	return j.confine(spec, j.tools())

@@ -111,7 +111,8 @@ const (
 	dirtyFile    = "dirty.json"    // what was kept from the checkout
 	dialogFile   = "dialog.json"   // the dialog that was last reported
 	inputFile    = "input.json"    // when something was last typed
-	pausedFile   = "paused.json"
+	pausedFile   = "paused.json"   // a pause
+	untoldDir    = "untold"        // steering that waits for the agent
 	remindedFile = "reminded.json"
 )
 

@@ -5,46 +5,16 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
 	"unicode"
 
-	"drover/engine"
 	"drover/internal/backend"
 	"drover/internal/files"
 	"drover/internal/run"
 	"drover/internal/text"
 )
-
-// Tell passes steering to an agent that is at work or at its prompt in a
-// terminal. The text goes in a file: only Drover's own words are typed.
-func (h *Host) Tell(ctx context.Context, c run.Contract, s engine.Steering) (bool, error) {
-	j, err := h.job(c)
-	if err != nil {
-		return false, err
-	}
-	told := j.file(fmt.Sprintf("told-%d.json", s.ID))
-	if files.Exists(told) {
-		return true, nil
-	}
-	if j.ending() || files.Exists(j.file(pausedFile)) || files.Exists(j.file(dialogFile)) {
-		return false, nil
-	}
-	if activity, err := j.backend().Activity(ctx, j.placement()); activity != backend.Idle && activity != backend.Working {
-		return false, err
-	}
-	file := filepath.Join(j.filesDir(), fmt.Sprintf("steering-%d.md", s.ID))
-	if err := os.WriteFile(file, fmt.Appendf(nil, "%s says:\n\n%s\n", text.Line(s.By), text.Visible(s.Text)), 0o600); err != nil {
-		return false, err
-	}
-	err = j.typeLine(ctx, fmt.Sprintf("A maintainer has guidance for you. Read %s, follow it, and add --ack %d to finish.", file, s.ID))
-	if err != nil {
-		return false, ignoreNoTerminal(err)
-	}
-	return true, files.Put(told, time.Now())
-}
 
 // keyNames matches an answer that is nothing but keys, such as "2" or "down enter".
 var keyNames = regexp.MustCompile(`^((enter|esc|tab|space|up|down|left|right|[a-z0-9])( |$))+$`)
@@ -98,15 +68,14 @@ func (h *Host) Pause(ctx context.Context, c run.Contract, paused bool) error {
 	if j.ending() || files.Exists(j.file(pausedFile)) == paused {
 		return nil
 	}
-	activity, err := j.backend().Activity(ctx, j.placement())
+	var p pause
 	switch {
-	case err != nil:
 	case !j.backend().Interactive():
 		err = j.folder().Pause(paused)
-	case paused && activity == backend.Working:
-		err = j.backend().Press(ctx, j.placement(), "esc")
-	case !paused && activity == backend.Idle:
-		err = j.typeLine(ctx, fmt.Sprintf("Carry on with the task, and end by running `%s`.", j.finishCommandLine()))
+	case paused:
+		p, err = j.interruptTurn(ctx)
+	default:
+		err = j.carryOn(ctx)
 	}
 	if err := ignoreNoTerminal(err); err != nil {
 		return err
@@ -114,7 +83,28 @@ func (h *Host) Pause(ctx context.Context, c run.Contract, paused bool) error {
 	if !paused {
 		return os.Remove(j.file(pausedFile))
 	}
-	return errors.Join(os.MkdirAll(j.dir(), 0o700), files.Put(j.file(pausedFile), time.Now()))
+	return errors.Join(os.MkdirAll(j.dir(), 0o700), files.Put(j.file(pausedFile), p))
+}
+
+// pause records that a person has the run.
+type pause struct {
+	// Settled says that the agent in a terminal has stopped, so a later turn is the person's doing.
+	Settled bool
+}
+
+func (j job) interruptTurn(ctx context.Context) (pause, error) {
+	activity, err := j.backend().Activity(ctx, j.placement())
+	if activity == backend.Working {
+		err = j.backend().Press(ctx, j.placement(), "esc")
+	}
+	return pause{Settled: err == nil && activity != backend.Unknown}, err
+}
+
+func (j job) carryOn(ctx context.Context) error {
+	if activity, err := j.backend().Activity(ctx, j.placement()); activity != backend.Idle {
+		return err
+	}
+	return j.typeLine(ctx, fmt.Sprintf("Carry on with the task, and end by running `%s`.", j.finishCommandLine()))
 }
 
 // Screen returns what the run's terminal shows now, or else the end of its output, redacted.

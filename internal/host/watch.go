@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"time"
 
 	"drover/engine"
@@ -119,6 +120,11 @@ func (w *watch) serve(ctx context.Context) error {
 			return err
 		}
 		w.answered = time.Now()
+		if reply.Answer == run.Steer { // which hands over all that was untold
+			if err := os.RemoveAll(w.file(untoldDir)); err != nil {
+				return err
+			}
+		}
 	}
 	return nil
 }

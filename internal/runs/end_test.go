@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"drover/engine"
+	"drover/engine/runner"
 	"drover/internal/evidence"
 	"drover/internal/mirror/mirrortest"
 )
@@ -42,8 +43,8 @@ func TestAStoppedRunsWorkIsInherited(t *testing.T) {
 func TestARunThatWasStoppedFirstNeverStarts(t *testing.T) {
 	f := newFixture(t)
 	order := f.order(`finish`)
-	event, err := f.Perform(t.Context(), f.job(engine.SteerAgent{Run: order.ID}))
-	equal(t, "steering", []any{event, err}, []any{nil, nil})
+	_, err := f.Perform(t.Context(), f.job(engine.SteerAgent{Run: order.ID}))
+	equal(t, "early steering is tried again", err != nil && !runner.IsFinal(err), true)
 	stopped := f.perform(engine.StopAgent{Run: order}, engine.RunStopped)
 	equal(t, "running it afterwards", f.run(order, engine.RunStopped), stopped)
 }

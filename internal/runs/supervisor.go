@@ -98,10 +98,8 @@ func (s *Supervisor) with(ctx context.Context, id string, do func(run.Contract) 
 
 // steer tells a running agent. What cannot be told now is handed over by finish.
 func (s *Supervisor) steer(ctx context.Context, e engine.SteerAgent) (engine.Event, error) {
-	c, err := s.Contract(ctx, e.Run)
-	if errors.Is(err, store.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
+	c, err := s.Contract(ctx, e.Run) // if it is not frozen yet, the effect is tried again
+	if err != nil {
 		return nil, err
 	}
 	if told, err := s.opts.Host.Tell(ctx, c, e.Steering); err != nil || !told {
