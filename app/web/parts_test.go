@@ -91,7 +91,7 @@ func TestSlowFiguresHoldUpNoPageAndRest(t *testing.T) {
 			time.Sleep(time.Second)
 			return &activity{}
 		}}
-		if f.start("")() != nil || f.start("")() != nil {
+		if starter, other := f.start(""), f.start(""); starter() != nil || other() != nil {
 			t.Error("a page waited for the sum")
 		}
 		time.Sleep(10 * time.Second)
