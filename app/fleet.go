@@ -81,7 +81,9 @@ func OpenWorker(ctx context.Context, cfg config.Config, bin string, log *slog.Lo
 	if err != nil {
 		return nil, nil, err
 	}
-	if unlock, err = control.LockHome(cfg.Home); err != nil {
+	if unlock, err = control.LockHome(cfg.Home); errors.Is(err, control.ErrRefused) {
+		return nil, nil, fmt.Errorf("another drover is already running on %s", cfg.Home)
+	} else if err != nil {
 		return nil, nil, err
 	}
 	// The end of ctx drains a worker, so its runs must outlast that.

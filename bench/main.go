@@ -33,6 +33,7 @@ var parts = []part{
 	{"idle", (*bench).idle},
 	{"checkout", (*bench).checkout},
 	{"store", (*bench).store},
+	{"fleet", (*bench).fleet},
 }
 
 // bench is one run of the benchmark.

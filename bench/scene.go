@@ -24,10 +24,13 @@ type scene struct {
 
 // withScene runs f on a scene with the default workflow, live.
 func (b *bench) withScene(o rig.Options, f func(scene) error) error {
-	o.Programs, o.Workflow = b.programs, "extends: default\npolicies: { dry_run: false }\n"
-	o.GitHub = githubtest.Options{RateLimit: -1, DropBodies: true}
+	o.Workflow, o.Config = "extends: default\npolicies: { dry_run: false }\n", map[string]any{"sandbox": b.sandbox}
+	return b.withRig(o, f)
+}
+
+func (b *bench) withRig(o rig.Options, f func(scene) error) error {
+	o.Programs, o.GitHub = b.programs, githubtest.Options{RateLimit: -1, DropBodies: true}
 	o.Repo.UnknownReads = -1
-	o.Config = map[string]any{"sandbox": b.sandbox}
 	r, err := rig.New(o)
 	if err != nil {
 		return err
@@ -104,7 +107,10 @@ func (s scene) shows(issue *githubtest.Issue, text string) error {
 type usage struct {
 	megabytes float64
 	cpu       time.Duration
+	children  time.Duration // the CPU of those that have ended
 }
+
+func (u usage) total() time.Duration { return u.cpu + u.children }
 
 // usageOf reads Linux's /proc.
 func usageOf(pid int) (usage, error) {
@@ -117,8 +123,9 @@ func usageOf(pid int) (usage, error) {
 		n, _ := strconv.Atoi(fields[field-3])
 		return n
 	}
-	const user, system, resident, tick = 14, 15, 24, 10 * time.Millisecond
-	return usage{float64(number(resident)*os.Getpagesize()) / 1e6, time.Duration(number(user)+number(system)) * tick}, nil
+	const user, children, resident, tick = 14, 16, 24, 10 * time.Millisecond
+	cpu := func(field int) time.Duration { return time.Duration(number(field)+number(field+1)) * tick } // system time follows
+	return usage{float64(number(resident)*os.Getpagesize()) / 1e6, cpu(user), cpu(children)}, nil
 }
 
 // succeed runs a command, and quotes it if it fails.

@@ -38,6 +38,7 @@ type remote struct {
 
 	mu      sync.Mutex
 	place   placement
+	spent   engine.Usage // as last reported, which is all that is known of a lost run
 	orders  map[string]openOrder
 	changed chan struct{} // closed and replaced when orders or the generation change
 }
@@ -145,7 +146,7 @@ func (r *remote) wait() (run.Remains, error) {
 	if p.Worker != "" {
 		reason = "the worker " + p.Worker + " was lost"
 	}
-	return run.Remains{Status: engine.RunLost, Reason: reason}, r.save(p)
+	return run.Remains{Status: engine.RunLost, Reason: reason, Usage: r.spent}, r.save(p)
 }
 
 // offer waits for the queue. A run that has a worker needs no queue to finish,

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -89,6 +90,7 @@ func (b binding) report(ctx context.Context, news engine.RunReport) (struct{}, e
 		return struct{}{}, b.check()
 	}
 	return struct{}{}, b.locked(func() error {
+		b.spent = cmp.Or(news.Spent, b.spent)
 		return b.listener.Report(ctx, engine.RunReport{Dialog: news.Dialog, Unblocked: news.Unblocked, Spent: news.Spent})
 	})
 }

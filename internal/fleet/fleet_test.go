@@ -185,8 +185,9 @@ func TestAReplacedWorkerChangesNothingEvenAfterARestart(t *testing.T) {
 func TestALostWorkerIsRefusedAndNotPreferred(t *testing.T) {
 	f := newFixture(t)
 	lost := f.bind("ash", 10, 1)
+	must(t, lost.Report(t.Context(), engine.RunReport{Spent: engine.Usage{Tokens: 500}}))
 	f.lose <- struct{}{}
-	if remains := <-f.ended; remains.Status != engine.RunLost {
+	if remains := <-f.ended; remains.Status != engine.RunLost || remains.Usage.Tokens != 500 {
 		t.Fatalf("the run ended as %+v", remains)
 	}
 	if next := f.begin("run-2"); next.Prefer != "" {
