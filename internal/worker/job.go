@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"drover/engine"
@@ -32,6 +33,8 @@ type job struct {
 
 	api    workerapi.Run
 	launch run.Launch
+	// delivered says that the controller has taken the work. It takes none with a question.
+	delivered bool
 }
 
 var errStopped = errors.New("the controller has stopped the run")
@@ -142,7 +145,7 @@ func (j *job) given() workerapi.Given {
 func (j *job) end(ctx context.Context, remains run.Remains) error {
 	e := workerapi.End{Remains: remains, Given: j.given()}
 	var work spooled
-	if remains.Status != engine.RunFinished && len(j.Contract.Verdicts) == 0 {
+	if !j.delivered && len(j.Contract.Verdicts) == 0 {
 		var err error
 		if work, err = j.spool(func(w io.Writer) error { return j.Host.Salvage(ctx, j.Contract, w) }); err != nil {
 			e.Unsalvaged = j.redact(err)
@@ -170,6 +173,7 @@ func (j *job) Finish(ctx context.Context, req run.Request, bundle io.Reader) (re
 		reply, err = j.api.Finish(ctx, f, work.reader())
 		return err
 	})
+	j.delivered = reply.Answer == run.Accepted && strings.TrimSpace(req.Ask) == ""
 	return reply, err
 }
 
