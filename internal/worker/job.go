@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -124,7 +125,9 @@ func (j *job) execute(ctx context.Context, given map[string][]byte) (remains run
 func (j *job) stop(ctx context.Context, why error) (run.Remains, error) {
 	remains, err := j.Host.Stop(ctx, j.Contract)
 	if !errors.Is(why, errStopped) {
-		remains.Status, remains.Reason = engine.RunLost, "on the worker "+j.Name+": "+j.redact(why)
+		// An error's further lines are a program's output, which a public thread must not show.
+		reason, output, _ := strings.Cut(j.redact(why), "\n")
+		remains.Status, remains.Reason, remains.Output = engine.RunLost, "on the worker "+j.Name+": "+reason, cmp.Or(output, remains.Output)
 	}
 	if runner.IsFinal(why) {
 		remains.Status = engine.RunFailed
