@@ -84,14 +84,14 @@ func (b binding) fetch(ctx context.Context, f workerapi.Fetch, w io.Writer) erro
 	return m.Bundle(ctx, w, commits, f.Tips)
 }
 
-// report passes on what a worker can see. What became of steering is for finish to say.
+// report passes on what a worker can see. Only finish acknowledges steering.
 func (b binding) report(ctx context.Context, news engine.RunReport) (struct{}, error) {
 	if b.listener == nil {
 		return struct{}{}, b.check()
 	}
 	return struct{}{}, b.locked(func() error {
 		b.spent = cmp.Or(news.Spent, b.spent)
-		return b.listener.Report(ctx, engine.RunReport{Dialog: news.Dialog, Unblocked: news.Unblocked, Spent: news.Spent})
+		return b.listener.Report(ctx, engine.RunReport{Dialog: news.Dialog, Unblocked: news.Unblocked, Delivered: news.Delivered, Spent: news.Spent})
 	})
 }
 

@@ -77,6 +77,9 @@ func (f *Fleet) order(ctx context.Context, c run.Contract, o workerapi.Order) (r
 		return result, f.absent(ctx, c.Key, c.ID)
 	}
 	if queued, err := r.whileQueued(o); queued {
+		if o.Verb == workerapi.Tell { // the worker that takes the run reports when it has told
+			r.open(o)
+		}
 		return result, err
 	}
 	open := r.open(o)
@@ -100,7 +103,7 @@ func (f *Fleet) order(ctx context.Context, c run.Contract, o workerapi.Order) (r
 	return result, err
 }
 
-// whileQueued deals with an order for a run that has no worker yet. Only a pause has to be remembered.
+// whileQueued deals with an order for a run that has no worker yet. A pause must outlast a restart.
 func (r *remote) whileQueued(o workerapi.Order) (queued bool, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
