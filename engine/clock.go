@@ -13,6 +13,8 @@ const (
 	agentTimeout = 2 * time.Hour
 	// maxRechecks ends the backoff after about an hour. Hints and timeouts still read.
 	maxRechecks = 14
+	// maxTimeouts ends a cycle whose timeouts lead back into it, and so never would.
+	maxTimeouts = 100
 )
 
 func (s *step) setTimer(name Timer, at time.Time) { put(&s.Timers, name, at) }
@@ -79,6 +81,10 @@ func (s *step) clockRuns() bool {
 
 // runClock starts or stops the clock, as the task now demands.
 func (s *step) runClock() {
+	if s.Clock.Lap && !s.stopped() {
+		s.Clock.Lap = false
+		s.setTimer(TimerLap, s.now)
+	}
 	due, running := s.Timers[TimerTimeout]
 	switch runs := s.clockRuns(); {
 	case runs && !running && s.Clock.Left > 0:
@@ -107,6 +113,9 @@ func (s *step) timerFired(name Timer) {
 		}
 	case TimerRecheck:
 		s.Rechecks++
+		if s.Rechecks == maxRechecks && s.timeLimit() == 0 {
+			s.Clock.Due = s.clockRuns() // nothing else would end the wait
+		}
 		s.look(s.deepest())
 	case TimerGlance:
 		s.Rechecks++
@@ -124,14 +133,20 @@ func (s *step) timerFired(name Timer) {
 // timeOut takes the state's timeout transition. One that only alerts buys the
 // same time once more.
 func (s *step) timeOut(trigger string) {
-	c := cause{trigger: trigger, reason: fmt.Sprintf("The state %s timed out after %s", s.State, workflow.Duration(s.timeLimit()))}
+	c := cause{trigger: trigger, reason: "The state " + s.State + " timed out"}
+	if limit := s.timeLimit(); limit > 0 {
+		c.reason += " after " + workflow.Duration(limit).String()
+	}
 	if dialog, blocked := s.Held(HoldDialog); blocked {
 		c.reason, c.detail, c.confidential = "Nobody answered the agent's dialog in time", dialog.Detail, true
 	} else if len(s.Waits) > 0 {
 		c.reason += ". " + reasons(s.Waits)
 	}
 	_, edge := s.state().Timeout()
-	if edge == noEdge || edge == s.Edge {
+	if s.Timeouts++; s.Timeouts >= maxTimeouts {
+		c.reason = fmt.Sprintf("The workflow has timed out %d times without ending. %s", s.Timeouts, c.reason)
+	}
+	if edge == noEdge || edge == s.Edge || s.Timeouts >= maxTimeouts {
 		s.escalate(c)
 		return
 	}

@@ -63,6 +63,7 @@ func (s *step) stay() {
 
 // lap evaluates a state again that stayed.
 func (s *step) lap() {
+	s.Clock.Lap = s.waiting() && s.stopped()
 	if !s.waiting() || s.stopped() || !s.countEntry(cause{detail: reasons(s.Waits)}) {
 		return
 	}

@@ -100,6 +100,9 @@ func (s *step) arrive(to string, c cause) {
 	if state := s.state(); state.Terminal == "" && !state.Merges() {
 		s.Previous = to
 	}
+	// These outlast an interrupt, or an edge that fires on each read would reset them for ever.
+	s.Rechecks, s.Clock.Lap = 0, false
+	s.clearTimers(TimerLap)
 	s.windClock()
 }
 
@@ -169,8 +172,8 @@ func (s *step) interrupt() {
 	}
 	s.leaveMerge()
 	s.lift(HoldQuestion, HoldDialog, HoldAdmission, HoldTrouble)
-	s.clearTimers(TimerBlocked, TimerRecheck, TimerGlance, TimerLap, TimerBudget)
-	s.Edge, s.Acting, s.Asks, s.Waits, s.Rechecks, s.Demand = noEdge, false, false, nil, 0, Demand{}
+	s.clearTimers(TimerBlocked, TimerRecheck, TimerGlance, TimerBudget)
+	s.Edge, s.Acting, s.Asks, s.Waits, s.Demand = noEdge, false, false, nil, Demand{}
 }
 
 // finish ends the task in a terminal state.
@@ -200,7 +203,7 @@ func (s *step) conclude(outcome Outcome, c cause) {
 	s.Phase, s.Outcome = PhaseEnded, outcome
 	s.Reason, s.Detail, s.Confidential = c.reason, c.detail, c.confidential
 	s.Holds, s.Closing, s.Clock = nil, false, Clock{Away: s.Clock.Away}
-	s.clearTimers(TimerTimeout)
+	s.clearTimers(TimerTimeout, TimerLap)
 	if outcome == OutcomeNeedsHuman {
 		s.alert(AlertEscalated, s.Reason)
 	}

@@ -82,7 +82,7 @@ func (s *step) observe() {
 		s.PR.PushedOver = ""
 		s.fire(workflow.PRPushed, cause{reason: "Someone else pushed to the branch"})
 	}
-	if s.Clock.Due && s.Epoch == epoch && s.Look == 0 && s.clockRuns() {
+	if s.Clock.Due && (s.Epoch == epoch || s.waiting()) && s.Look == 0 && s.clockRuns() {
 		s.timeOut("timeout")
 	}
 }

@@ -134,7 +134,7 @@ func (s *step) abandonPR() {
 	s.changeBranch()
 }
 
-func (s *step) renewCaps() { s.Entries, s.Launches = nil, 0 }
+func (s *step) renewCaps() { s.Entries, s.Launches, s.Timeouts = nil, 0, 0 }
 
 func (s *step) unlabeled(e Unlabeled) {
 	switch {

@@ -109,6 +109,7 @@ type Task struct {
 	Rechecks int   `json:",omitzero"` // reads in a row that settled nothing
 
 	Entries  map[string]int `json:",omitzero"` // per capped state, since the caps were renewed
+	Timeouts int            `json:",omitzero"` // since then, too
 	Launches int            `json:",omitzero"` // against max_agent_runs, likewise
 	Demand   Demand         `json:",omitzero"`
 	Run      *Run           `json:",omitzero"` // until its end is recorded
@@ -207,6 +208,7 @@ type Clock struct {
 	Left time.Duration `json:",omitzero"`
 	Away time.Duration `json:",omitzero"` // Host.Away as of the last step
 	Due  bool          `json:",omitzero"` // it ran out, and GitHub is being read once more
+	Lap  bool          `json:",omitzero"` // a lap came due while the task was stopped
 }
 
 // Move is one line of a task's history.

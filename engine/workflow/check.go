@@ -220,6 +220,6 @@ func (c checker) checkCycles() {
 		return
 	}
 	for _, cycle := range Cycles(uncapped) {
-		c.Warnf(at("states", cycle[0]), "the timeouts of the cycle %s restart on each lap, so only max_agent_runs ends it; add one of its states to policies.retry_caps", braces(cycle))
+		c.Warnf(at("states", cycle[0]), "the timeouts of the cycle %s restart on each lap, so only max_agent_runs or the 100th timeout ends it; add one of its states to policies.retry_caps", braces(cycle))
 	}
 }

@@ -144,7 +144,7 @@ func TestErrors(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	for _, c := range []change{
-		{"{ fix: 2 }", "{}", "only max_agent_runs ends it"},
+		{"{ fix: 2 }", "{}", "only max_agent_runs or the 100th timeout ends it"},
 		{"{ fix: 2 }", "{ look: 2 }", "the state is not in policies.retry_caps"},
 		{"      - { when: { timeout: 1h }, to: stop }\n", "", "the agent has no timeout"},
 		{"2h }, to: stop", "2h }, to: wait", "ends no wait"},
