@@ -81,9 +81,17 @@ func (c *crowd) ciTime() time.Duration {
 // meddle does some acts at random times, and aims some at the merge call itself.
 func (c *crowd) meddle(dice *rand.Rand) {
 	ambushes := []int{0, 1, 1, 1, 2, 3}[dice.IntN(6)]
+	var deaf atomic.Bool
+	deaf.Store(dice.IntN(2) == 0)
+	defer deaf.Store(false)
 	c.setFaults(func(at step) fault {
 		if strings.HasSuffix(at.name, ".merge") && at.n <= ambushes {
 			return c.ambush(at)
+		}
+		// Calls take no time here, so only failures keep a command from being heard at once.
+		hearing := at.name == "GET.app.hook.deliveries" || strings.HasSuffix(at.name, ".permission")
+		if deaf.Load() && hearing && at.n%5 != 0 {
+			return refused
 		}
 		return ""
 	})

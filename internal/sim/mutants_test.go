@@ -35,6 +35,7 @@ var mutants = []mutant{
 	{"sha-on-the-call", "internal/effects/merge.go", "var answer struct", `if ON { delete(request, "sha") }; OLD`, "CI never passed on the head"},
 	{"not-replayed", "engine/runner/effects.go", "traits.Once && j.replayed", "OLD && !ON", ""},
 	{"caught-up", "engine/runner/time.go", "return r.CaughtUp == nil", "OLD || ON", "the task was "},
+	{"commands-heard", "engine/runner/advance.go", "return b.unheard", "OLD && !ON", "the task was "},
 }
 
 // mutantSeeds is how many histories a mutant may survive before it counts as missed.
