@@ -80,6 +80,9 @@ func run() (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.dir)) }()
+	if err := os.Setenv("CGO_ENABLED", "0"); err != nil { // as a release is built
+		return err
+	}
 	if b.programs, err = rig.Build(b.dir); err != nil {
 		return err
 	}
