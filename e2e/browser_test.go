@@ -44,7 +44,8 @@ func TestInABrowserFromAnEmptyHomeToAMerge(t *testing.T) {
 	admin := printed("admin=http://")
 
 	b.Open(admin)
-	b.Sees("body", "drover dashboard")
+	b.Sees("h1", "Sign in")
+	b.Look("signed-out")
 	b.Open(strings.TrimSpace(w.cli("dashboard")))
 	b.Sees("#welcome", rig.Label)
 	b.Sees(".pulse .on", "Live")

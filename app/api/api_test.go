@@ -100,6 +100,16 @@ func TestLoginLinkWorksOnce(t *testing.T) {
 	}
 }
 
+func TestSignedOutBrowserGetsAPage(t *testing.T) {
+	guard := api.Guard(token, "127.0.0.1:7777", welcome)
+	for accept, want := range map[string]string{"text/html,application/xhtml+xml,*/*;q=0.8": "text/html", "*/*": "application/json"} {
+		w := ask(guard, "GET", "http://localhost/tasks/acme/api/1", "Accept", accept)
+		if kind := w.Header().Get("Content-Type"); w.Code != 401 || !strings.HasPrefix(kind, want) || !strings.Contains(w.Body.String(), "drover dashboard") {
+			t.Errorf("accepting %s: %d %s %s", accept, w.Code, kind, w.Body)
+		}
+	}
+}
+
 func TestLinksAndSessionsExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const origin = "http://localhost"
@@ -116,6 +126,7 @@ func TestLinksAndSessionsExpire(t *testing.T) {
 		}
 		time.Sleep(time.Hour)
 		expect("an old link", 401, ask(guard, "GET", unused))
+		expect("an old link with a session", 303, ask(guard, "GET", unused, "Cookie", cookie))
 		expect("a session after a restart", 200, ask(api.Guard(token, ":0", welcome), "GET", origin, "Cookie", cookie))
 		expect("a session after a new token", 401, ask(api.Guard(token+"2", ":0", welcome), "GET", origin, "Cookie", cookie))
 		time.Sleep(7 * 24 * time.Hour)

@@ -4,9 +4,11 @@ import (
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
+	_ "embed"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"html"
 	"io/fs"
 	"maps"
 	"net"
@@ -87,7 +89,11 @@ func (g *guard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		g.newLink(w)
 	case !g.hasToken(r) && !g.hasSession(r):
 		w.Header().Set("WWW-Authenticate", "Bearer")
-		refuse(w, http.StatusUnauthorized, "send the home's admin.token as a bearer token, or in a browser open the link that `drover dashboard` prints")
+		if strings.Contains(r.Header.Get("Accept"), "text/html") {
+			askToSignIn(w, "This browser is not signed in.")
+		} else {
+			refuse(w, http.StatusUnauthorized, "send the home's admin.token as a bearer token, or in a browser open the link that `drover dashboard` prints")
+		}
 	case r.ContentLength > maxBody:
 		refuse(w, http.StatusRequestEntityTooLarge, "the request is over 1 MiB")
 	default:
@@ -158,13 +164,26 @@ func (g *guard) login(w http.ResponseWriter, r *http.Request) {
 	expires := g.links[code]
 	delete(g.links, code)
 	g.mu.Unlock()
-	if time.Now().After(expires) {
-		http.Error(w, "This link was used already, or has expired. `drover dashboard` prints a new one.", http.StatusUnauthorized)
+	if time.Now().Before(expires) {
+		http.SetCookie(w, &http.Cookie{
+			Name: sessionCookie, Value: g.session(time.Now().Add(sessionLife).Unix()), Path: "/",
+			MaxAge: int(sessionLife.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		})
+	} else if !g.hasSession(r) {
+		askToSignIn(w, "This link was used already, or has expired.")
 		return
 	}
-	http.SetCookie(w, &http.Cookie{
-		Name: sessionCookie, Value: g.session(time.Now().Add(sessionLife).Unix()), Path: "/",
-		MaxAge: int(sessionLife.Seconds()), HttpOnly: true, SameSite: http.SameSiteLaxMode,
-	})
 	http.Redirect(w, r, "/", http.StatusSeeOther)
+}
+
+// signInPage carries its own style, since the dashboard's files are behind the guard too.
+//
+//go:embed signin.html
+var signInPage string
+
+func askToSignIn(w http.ResponseWriter, why string) {
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'")
+	w.WriteHeader(http.StatusUnauthorized)
+	fmt.Fprintf(w, signInPage, html.EscapeString(why))
 }
