@@ -148,7 +148,7 @@ func (s *step) runReported(e RunReport) {
 	if s.Run == nil || s.Run.ID != e.Run {
 		return
 	}
-	s.Run.Host, s.Run.Spent = cmp.Or(e.Host, s.Run.Host), cmp.Or(s.lessWaiting(e.Spent), s.Run.Spent)
+	s.Run.Host, s.Run.Spent = cmp.Or(e.Host, s.Run.Host), cmp.Or(s.Run.lessWaiting(e.Spent, s.now), s.Run.Spent)
 	s.markSteering(e.Delivered, e.Acknowledged)
 	switch {
 	case s.Run.Stopping, s.overBudget():
@@ -186,7 +186,7 @@ func (s *step) runEnded(result RunResult) {
 		return
 	}
 	run := *s.Run
-	result.Usage = s.lessWaiting(result.Usage)
+	result.Usage = run.lessWaiting(result.Usage, s.now)
 	record := RunRecord{State: run.State, Role: run.Role, Agent: run.Agent, Decision: run.Decision,
 		Host: run.Host, Started: run.Started, Ended: s.now, RunResult: result}
 	s.Run, s.Runs, s.Usage = nil, append(s.Runs, record), s.Usage.Add(result.Usage)

@@ -44,18 +44,25 @@ func (s *step) meterRun() {
 		s.clearTimers(TimerBudget)
 	case !waits && !r.WaitsSince.IsZero():
 		r.Waited, r.WaitsSince = r.Waited+s.now.Sub(r.WaitsSince), time.Time{}
-		s.setBudgetTimer(s.now.Sub(r.Started) - r.Waited)
+		s.setBudgetTimer(r.SpentBy(s.now).Time)
 	}
 }
 
-// lessWaiting takes what the live run waited for people out of the time that its host measured.
-func (s *step) lessWaiting(u Usage) Usage {
-	waited := s.Run.Waited
-	if since := s.Run.WaitsSince; !since.IsZero() {
-		waited += s.now.Sub(since)
+// lessWaiting takes what the run waited for people out of a measure of its time.
+func (r *Run) lessWaiting(u Usage, now time.Time) Usage {
+	waited := r.Waited
+	if !r.WaitsSince.IsZero() {
+		waited += now.Sub(r.WaitsSince)
 	}
 	u.Time = max(0, u.Time-waited)
 	return u
+}
+
+// SpentBy is what the run has spent by now. The time is the clock's, since its host reports only now and then.
+func (r *Run) SpentBy(now time.Time) Usage {
+	spent := r.Spent
+	spent.Time = now.Sub(r.Started)
+	return r.lessWaiting(spent, now)
 }
 
 // overBudget ends the task if it has nothing left to spend.

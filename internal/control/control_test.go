@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -186,6 +187,20 @@ func TestReportScoresOnlyIntactEvidence(t *testing.T) {
 	}
 	if merged := r.Days[0].Merged + r.Days[1].Merged; merged != 2 {
 		t.Errorf("days: %+v", r.Days)
+	}
+}
+
+func TestTimeOfARunThatHasNotEnded(t *testing.T) {
+	d := controltest.New(t)
+	task, now := d.Start(repo, controltest.Rejected).Task, time.Now()
+	// It was cancelled during its second pause, and its host has reported nothing yet.
+	task.Usage, task.Runs, task.Run = engine.Usage{Time: time.Minute}, nil, &engine.Run{
+		Started: now.Add(-10 * time.Minute), Waited: 2 * time.Minute, WaitsSince: now.Add(-3 * time.Minute), Stopping: true,
+	}
+	put(t, d.Store, task)
+	got := must(d.Get(t.Context(), control.Ref{Issue: task.Issue}))
+	if run, all := got.Runs[0].Usage.Seconds, got.Usage.Seconds; math.Round(run) != 300 || math.Round(all) != 360 {
+		t.Errorf("the run has taken %v s and the task %v s, want 300 and 360", run, all)
 	}
 }
 

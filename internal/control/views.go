@@ -147,7 +147,7 @@ func summarize(t engine.Task) Summary {
 		s.URL = fmt.Sprintf("%s/issues/%d", t.Repo.URL, t.Issue)
 	}
 	if t.Run != nil {
-		s.Agent, s.Host, s.Usage = t.Run.Agent, t.Run.Host, usageOf(t.Usage.Add(t.Run.Spent))
+		s.Agent, s.Host, s.Usage = t.Run.Agent, t.Run.Host, usageOf(t.Usage.Add(t.Run.SpentBy(time.Now())))
 	}
 	return s
 }
@@ -167,7 +167,7 @@ func describe(t engine.Task) Detail {
 		}
 	}
 	if r := t.Run; r != nil {
-		spent := r.Spent
+		spent := r.SpentBy(time.Now())
 		spent.Unpriced = spent.Unpriced || spent.Cost == 0 && r.Agent != "" // it has yet to say
 		d.Runs = append(d.Runs, Run{ID: r.ID, State: r.State, Role: r.Role, Agent: r.Agent, Host: r.Host, Status: Live, Usage: usageOf(spent), Started: r.Started})
 	}
