@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"drover/engine"
+	"drover/internal/config"
 	"drover/internal/control"
 	"drover/internal/control/controltest"
 	"drover/internal/evidence"
@@ -201,6 +203,21 @@ func TestTimeOfARunThatHasNotEnded(t *testing.T) {
 	got := must(d.Get(t.Context(), control.Ref{Issue: task.Issue}))
 	if run, all := got.Runs[0].Usage.Seconds, got.Usage.Seconds; math.Round(run) != 300 || math.Round(all) != 360 {
 		t.Errorf("the run has taken %v s and the task %v s, want 300 and 360", run, all)
+	}
+}
+
+func TestRestoredTasksReadGitHubAgain(t *testing.T) {
+	d, ctx := controltest.New(t), t.Context()
+	ready := d.Start(repo, controltest.DryRun).Task.Key
+	backup, home := must(d.Backup(ctx)), config.Home(t.TempDir())
+	if err := errors.Join(os.WriteFile(home.Store(), must(io.ReadAll(backup)), 0o600), backup.Close()); err != nil {
+		t.Fatal(err)
+	}
+	restored := must(control.Open(ctx, home)).Store
+	defer restored.Close()
+	inbox := must(restored.Inbox(ctx, ready))
+	if !slices.ContainsFunc(inbox, func(m engine.Mail) bool { return m.Event == engine.Hint{About: engine.AboutAll} }) {
+		t.Errorf("a merge since the backup would go unnoticed: the inbox holds %v", inbox)
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"drover/handlers"
 	"drover/internal/config"
 	"drover/store"
 )
@@ -80,5 +81,22 @@ func (c *Control) Backup(ctx context.Context) (io.ReadSeekCloser, error) {
 	if err := c.Store.Backup(ctx, path); err != nil {
 		return nil, err
 	}
+	if err := askToLookAgain(ctx, path); err != nil {
+		return nil, err
+	}
 	return os.Open(path)
+}
+
+// askToLookAgain has the open tasks of a copy read GitHub once it is restored.
+// Catch-up does not repeat the hints that the original will have answered by then.
+func askToLookAgain(ctx context.Context, path string) error {
+	copied, err := store.Open(ctx, path)
+	if err != nil {
+		return err
+	}
+	repos, err := copied.Repos(ctx)
+	if err == nil {
+		err = copied.Accept(ctx, convert(repos, handlers.HintAll)...)
+	}
+	return errors.Join(err, copied.Close())
 }
