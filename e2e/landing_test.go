@@ -157,8 +157,12 @@ func TestBaseGoesRedAfterTheMerge(t *testing.T) {
 		"a revert is offered, and other merges are held": func(t *testing.T) {
 			s, pull := merged(t, "hold_on_red_base: true")
 			s.pass(pull)
+			s.Repo.Check(s.lands().Commit, "deploy", "cancelled")
 			s.Repo.Check(s.lands().Commit, "test", "failure")
 			s.posted(pull.Issue, "/drover revert")
+			if alert := pull.CommentsBy(s.App.Login())[0].Body; strings.Contains(alert, "deploy") {
+				t.Errorf("a cancelled check counts as red:\n%s", alert)
+			}
 			other := s.begin()
 			other.pass(other.through("implementer"))
 			other.held("held until main is green")

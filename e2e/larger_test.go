@@ -100,6 +100,9 @@ tasks:
 	contains(t, "the answer to work out of scope", agent.Finish("--title", "Index").Output, "elsewhere.txt")
 	agent.Sh("rm elsewhere.txt; mkdir search; echo x > search/other")
 	contains(t, "the answer to work that fails", agent.Finish("--title", "Index").Output, "test -f search/index")
+	parent.issue.Comment(rig.Writer, "/drover pause")
+	index.held("#1 paused the task")
+	parent.issue.Comment(rig.Writer, "/drover resume")
 	index.change(agent, "search/index", "index\n")
 	story{s, s.Repo.Issues()[2]}.through("implementer")
 	s.until("the parent is closed", func() bool { return parent.issue.State().Reason == "completed" })
@@ -156,4 +159,24 @@ routing:
 	legal.held("go-ahead")
 	s.accept(legal.issue)
 	legal.next("writer")
+	unsure := labelled("maybe")
+	unsure.next("implementer")
+	contains(t, "the log", s.cli("log", name(unsure.issue)), "Routed by rules: class other", "0.5 is below 0.8")
+}
+
+func TestPriorityLabelMovesAQueuedIssue(t *testing.T) {
+	t.Parallel()
+	w := start(t, rig.Options{Workflow: reviewed(""), Config: map[string]any{"max_agents": 1}})
+	w.label("First", "")
+	busy := w.agent("implementer")
+	w.says(w.label("Older", ""), "queued")
+	urgent := w.label("Newer", "")
+	w.says(urgent, "queued")
+	urgent.Label(rig.Writer, "P1")
+	urgent.Comment(rig.Writer, "/drover status") // its answer shows that the label was heard
+	stage{world: w}.posted(urgent, "**⏳ Queued")
+	busy.Exit()
+	if next := w.agent("implementer"); next.Issue != urgent.Number {
+		t.Errorf("the slot went to #%d", next.Issue)
+	}
 }

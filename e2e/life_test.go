@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"drover/engine"
 	"drover/internal/githubtest"
@@ -92,6 +94,16 @@ func TestPeopleActOnThePullRequest(t *testing.T) {
 			if s.pull(s.issue).State().Open {
 				s.t.Error("a pull request is open again")
 			}
+			s.GitHub.Advance(time.Second)
+			s.issue.Comment(rig.Writer, "/drover retry")
+			agent := s.next("implementer")
+			agent.Write("other.txt", "x\n")
+			agent.Finish("--title", "Take another way", "--summary", "It starts over.")
+			s.until("a new pull request tells only of the new work", func() bool {
+				return slices.ContainsFunc(s.Repo.Pulls(), func(p *githubtest.Pull) bool {
+					return p.State().Title == "Take another way" && !strings.Contains(p.State().Body, "It adds a file")
+				})
+			})
 		},
 		"a person pushes during a fix round": func(s story) {
 			pull := s.through("implementer")

@@ -24,7 +24,8 @@ type ciFindings struct {
 func (s *step) examineChecks(seen *Snapshot) (ci ciFindings) {
 	var rerun []Check
 	for _, c := range seen.Checks {
-		if c.Kind != KindWorkflow { // those are listed only until they finish
+		// A run is listed only until it finishes, and a skipped matrix has other names once it runs.
+		if c.Kind != KindWorkflow && c.State != CheckSkipped {
 			s.PR.CI.Seen = including(s.PR.CI.Seen, c.Name)
 		}
 		failures, asked := s.PR.CI.Reruns[c.Name]

@@ -13,6 +13,8 @@ const (
 	agentTimeout = 2 * time.Hour
 	// maxRechecks ends the backoff after about an hour. Hints and timeouts still read.
 	maxRechecks = 14
+	// updateRechecks is how many, about a minute's worth, show that GitHub has dropped an update of the branch.
+	updateRechecks = 8
 	// maxTimeouts ends a cycle whose timeouts lead back into it, and so never would.
 	maxTimeouts = 100
 )
@@ -113,6 +115,9 @@ func (s *step) timerFired(name Timer) {
 		}
 	case TimerRecheck:
 		s.Rechecks++
+		if s.Rechecks >= updateRechecks {
+			s.Landing.Updating = ""
+		}
 		if s.Rechecks == maxRechecks && s.timeLimit() == 0 {
 			s.Clock.Due = s.clockRuns() // nothing else would end the wait
 		}

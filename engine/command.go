@@ -68,6 +68,11 @@ func (t *Task) refuses(v Verb) string {
 	case Retry:
 		admission, _ := t.Held(HoldAdmission)
 		return unless(admission.Who != "" || t.Landing.Barred, "The task is under way. Use steer to give it guidance.")
+	case Steer:
+		if t.heldBy(HoldPlan) {
+			return "No agent would see that. To change the plan, use reject with a reason."
+		}
+		return unless(!t.heldBy(HoldChildren), "No agent would see that. Steer the sub-issue that it concerns.")
 	case Answer:
 		return unless(t.heldBy(HoldQuestion, HoldDialog), "The agent has asked nothing.")
 	case Pause:

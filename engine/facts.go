@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"slices"
 	"time"
 
 	"drover/engine/workflow"
@@ -165,6 +166,8 @@ type Check struct {
 	ID    int64  `json:",omitzero"`
 	App   int64  `json:",omitzero"`
 	URL   string `json:",omitzero"`
+	// Cancelled says that it failed only by not being run to its end.
+	Cancelled bool `json:",omitzero"`
 }
 
 // Drover's own check runs.
@@ -192,6 +195,10 @@ type Feedback struct {
 	Path   string `json:",omitzero"`
 	Line   int    `json:",omitzero"`
 	Thread int64  `json:",omitzero"` // the inline thread's first comment
+}
+
+func (f Feedback) among(list []Feedback) bool {
+	return slices.ContainsFunc(list, func(other Feedback) bool { return other.ID == f.ID })
 }
 
 // Rules is what the base branch demands, from rulesets and classic protection.

@@ -182,12 +182,25 @@ func (s *step) watchQueue(seen *Snapshot) {
 		// A person took it out, or the queue's CI failed. Joining again would overrule either.
 		s.mergeRefused(MergeRefused{Epoch: s.Epoch, Reason: leftQueue, Rule: true})
 	default:
+		weighed := s.Brief.Feedback
 		found := s.examine(seen)
 		found.PR.Mergeable = MergeClean // it says nothing of a pull request in the queue
-		if s.PR.Head != s.Landing.Receipt.Commit || seen.DryRun || len(s.vetoes(found))+len(s.safeguards(found)) > 0 {
+		remarked := slices.ContainsFunc(found.feedback, func(f Feedback) bool { return !f.among(weighed) })
+		if s.PR.Head != s.Landing.Receipt.Commit || seen.DryRun || remarked || s.wentRed(found) || len(s.vetoes(found))+len(s.safeguards(found)) > 0 {
 			s.backToGates("merge rule")
 		}
 	}
+}
+
+// wentRed reports whether a check has failed that the gates on the way to the merge
+// would not let through. One that only runs is no reason, since joining the queue can start it.
+func (s *step) wentRed(found *findings) bool {
+	if len(failedChecks(found.Checks)) == 0 {
+		return false
+	}
+	failed, earlier := s.outdated(found)
+	last := s.wf.States[s.Previous].Transitions[s.Landing.Edge].Gates()
+	return failed != nil || len(earlier)+len(s.gateWaits(found, last)) > 0
 }
 
 // mergeRefused decides again on a fresh read, which also finds a merge whose reply was lost.
@@ -236,7 +249,8 @@ func (s *step) merged(commit, by string) {
 
 // watchMerge says so, once, if the base goes red on Drover's merge.
 func (s *step) watchMerge(seen *Snapshot) {
-	red := failedChecks(seen.Checks)
+	// Many repositories cancel a commit's CI when the next one lands.
+	red := without(failedChecks(seen.Checks), func(c Check) bool { return c.Cancelled })
 	if !s.watchesMerge() || len(red) == 0 {
 		return
 	}

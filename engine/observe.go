@@ -134,6 +134,7 @@ func (s *step) catchUp(seen *Snapshot) bool {
 		s.Base = pr.Base
 	}
 	if s.Open() {
+		s.Route.Priority = cmp.Or(s.wf.Policies.Priority(seen.Issue.Labels...), s.Lineage.Priority)
 		s.followRelated(seen)
 	}
 	return pr == nil || s.followHead(pr.Head)
@@ -272,8 +273,7 @@ func (s *step) examine(seen *Snapshot) *findings {
 		}
 	}
 	for _, f := range found.feedback {
-		known := slices.ContainsFunc(s.Brief.Feedback, func(old Feedback) bool { return old.ID == f.ID })
-		if !known && !strings.HasSuffix(f.By, "[bot]") && !slices.Contains(s.wf.Policies.ReviewBots, f.By) {
+		if !f.among(s.Brief.Feedback) && !strings.HasSuffix(f.By, "[bot]") && !slices.Contains(s.wf.Policies.ReviewBots, f.By) {
 			s.renewCaps()
 		}
 	}

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -102,30 +103,45 @@ func (s *step) startPack(c Command, by cause) {
 }
 
 // Announcements returns what other tasks must hear of a task's change: its
-// status, and for its sub-issues that it was called off or taken up again.
+// status, and for its sub-issues that it was stopped or goes on again.
 func Announcements(before, after *Task) (news []Delivery) {
+	repo := Repo{ID: after.RepoID}
 	if after.Exists() && before.Status() != after.Status() {
-		news = append(news, Delivery{Repo: Repo{ID: after.RepoID}, Topic: IssueTopic(after.Key), Event: Hint{About: AboutIssue}})
+		news = append(news, Delivery{Repo: repo, Topic: IssueTopic(after.Key), Event: Hint{About: AboutIssue}})
 	}
-	var verb Verb
-	switch {
-	case before.Open() && after.calledOff():
-		verb = Cancel
-	case before.calledOff() && after.Open():
-		verb = Retry
-	default:
-		return news
-	}
-	order := Command{Verb: verb, By: after.History[len(after.History)-1].By, At: after.Updated, Trusted: true}
 	for _, item := range after.Plan.Items {
-		if item.Issue != 0 {
-			news = append(news, Delivery{Repo: Repo{ID: after.RepoID}, Issue: item.Issue, Event: order})
+		if item.Issue == 0 {
+			continue
 		}
+		var was Verb // a sub-issue that was being created has heard nothing
+		if slices.ContainsFunc(before.Plan.Items, func(old PlanItem) bool { return old.Issue == item.Issue }) {
+			was = before.stoppedBy()
+		}
+		verb := after.stoppedBy()
+		if verb == was || verb == "" && !after.Open() {
+			continue
+		}
+		order := Command{Verb: cmp.Or(verb, undoes[was]), By: fmt.Sprintf("#%d", after.Issue), At: after.Updated, Trusted: true}
+		if verb == Cancel || was == Cancel {
+			order.By = after.History[len(after.History)-1].By
+		}
+		news = append(news, Delivery{Repo: repo, Issue: item.Issue, Event: order})
 	}
 	return news
 }
 
-func (t *Task) calledOff() bool { return t.Outcome == OutcomeCancelled || t.Outcome == OutcomeClosed }
+var undoes = map[Verb]Verb{Cancel: Retry, Pause: Resume}
+
+// stoppedBy returns the command that the task's sub-issues are under, or "".
+func (t *Task) stoppedBy() Verb {
+	switch {
+	case t.Outcome == OutcomeCancelled, t.Outcome == OutcomeClosed:
+		return Cancel
+	case t.heldBy(HoldPaused):
+		return Pause
+	}
+	return ""
+}
 
 func withStatus(list []Related, status Status) []Related {
 	return without(list, func(r Related) bool { return r.Status != status })

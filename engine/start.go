@@ -36,8 +36,8 @@ func hasLabel(labels []string, name string) bool {
 
 func (s *step) labeled(e Labeled) {
 	in := s.facts.Intake
-	if s.Phase == PhaseMerging {
-		s.hint(AboutIssue) // it may be the hold label, and a merge queue does not ask again
+	if s.Open() {
+		s.otherLabel(e.Label)
 	}
 	if s.ignores(e) || !e.Trusted && !s.facts.Writer || !isLabel(e.Label, in.Label) || in.ClaimedBy != "" {
 		return
@@ -54,6 +54,15 @@ func (s *step) labeled(e Labeled) {
 		s.Lineage = e.Lineage
 	}
 	s.start(cause{trigger: "labeled", by: e.By})
+}
+
+// otherLabel heeds the labels that mean something to a task under way.
+func (s *step) otherLabel(label string) {
+	policies := s.wf.Policies
+	s.Route.Priority = max(s.Route.Priority, policies.Priority(label)) // during a read, a slot would pass it by
+	if strings.EqualFold(label, policies.Risk.HoldLabel) && s.livePR() {
+		s.hint(AboutIssue)
+	}
 }
 
 // approve takes the text that the intake read as what a writer asked for.
@@ -129,7 +138,7 @@ func (s *step) changeBranch() { s.Branch = fmt.Sprintf("%s-%d", s.branchName(), 
 
 // abandonPR starts the work over, since a pull request that a person closed is never reopened.
 func (s *step) abandonPR() {
-	s.PR, s.Previous, s.Unpushed = PR{}, "", ""
+	s.PR, s.Previous, s.Unpushed = PR{FirstRun: len(s.Runs)}, "", ""
 	s.Brief = Brief{Guidance: s.Brief.Guidance}
 	s.changeBranch()
 }

@@ -226,7 +226,9 @@ type PR struct {
 	URL    string
 	Title  string
 	Closed bool `json:",omitzero"`
-	Head   string
+	// FirstRun is how many of the task's runs went into earlier pull requests, which were closed.
+	FirstRun int `json:",omitzero"`
+	Head     string
 	// Since is when Drover pushed Head or first saw it, and Prior the head that
 	// its push replaced, which a stale read may still show.
 	Since time.Time
@@ -369,4 +371,6 @@ type Lineage struct {
 	Depth  int
 	Terms  Terms `json:",omitzero"`
 	After  []int `json:",omitzero"` // siblings that must be done first
+	// Priority holds for a sub-issue that has no priority label of its own.
+	Priority int `json:",omitzero"`
 }

@@ -3,6 +3,7 @@ package workflow
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -52,6 +53,16 @@ func (t Transition) Gates() []string {
 		return t.When.Gate
 	}
 	return t.Evaluate.Gate
+}
+
+// Priority is highest for the first priority label, and zero for an issue with none.
+func (p Policies) Priority(labels ...string) int {
+	for i, wanted := range p.PriorityLabels {
+		if slices.ContainsFunc(labels, func(label string) bool { return strings.EqualFold(label, wanted) }) {
+			return len(p.PriorityLabels) - i
+		}
+	}
+	return 0
 }
 
 // Label returns the label that starts a task, or "" to leave it to the host.

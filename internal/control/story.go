@@ -10,6 +10,7 @@ import (
 
 	"drover/engine"
 	"drover/internal/report"
+	"drover/internal/routing"
 )
 
 // Line is one thing that happened to a task.
@@ -120,6 +121,10 @@ func (s *story) runEnded(r engine.RunRecord) {
 
 // changes tells what the engine made of an event.
 func (s *story) changes(before, after engine.Task) {
+	// With no provider asked and no rule met, there is nothing to tell.
+	if r := after.Route; before.Workflow == "" && (r.Rules != nil || r.Source != "" && r.Classification != routing.Unmatched()) {
+		s.tell(r.Reason, "Routed by %s: class %s, risk %s", r.Source, r.Class, r.Risk)
+	}
 	for i, now := range after.Steering {
 		var was engine.Steering
 		if i < len(before.Steering) {

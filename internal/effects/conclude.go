@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 
+	"drover/engine"
 	"drover/engine/runner"
 	"drover/internal/github"
 	"drover/internal/mirror"
@@ -16,10 +18,22 @@ func (a *attempt) conclude(ctx context.Context) error {
 		return a.closeIssue(ctx)
 	}
 	return errors.Join(
-		a.Store.KeepLessons(ctx, a.Task.Key, report.Lessons(a.Task)...),
+		a.keepLessons(ctx),
 		a.closeIssue(ctx),
 		a.deleteBranch(ctx),
 	)
+}
+
+// keepLessons keeps only what people could read before the merge, and did not strike out.
+func (a *attempt) keepLessons(ctx context.Context) error {
+	if !slices.ContainsFunc(a.Task.Runs, func(r engine.RunRecord) bool { return r.Lesson != "" }) {
+		return nil
+	}
+	pr, err := a.repo.PullRequest(ctx, a.Task.PR.Number)
+	if err != nil {
+		return err
+	}
+	return a.Store.KeepLessons(ctx, a.Task.Key, report.Lessons(a.Task, pr.Body)...)
 }
 
 // closeIssue does not count on the pull request's keyword, which works only on

@@ -8,6 +8,7 @@ import (
 	"drover/engine"
 	"drover/internal/githubtest"
 	"drover/internal/mirror"
+	"drover/workflows"
 )
 
 // finish gives a task a finished run on top of start, whose commit is only in the mirror.
@@ -170,7 +171,9 @@ func (w *world) land(task *engine.Task, pull *githubtest.Pull, method string) {
 func TestConclude(t *testing.T) {
 	w := newWorld(t, nil)
 	task, pull := w.TaskWithPull()
-	task.Runs[0].Lesson = "Run make first."
+	task.Runs[0].Lesson = "Run `make` <first>, @bob."
+	w.Must(w.performer.Show(t.Context(), task, workflows.Default()))
+	task.Runs = append(task.Runs, engine.RunRecord{RunResult: engine.RunResult{Status: engine.RunFinished, Lesson: "Nobody saw this."}})
 	w.land(&task, pull, "squash")
 	later := w.Repo.Push("bob", task.Branch, "After the merge", githubtest.Files{"x": "x"})
 	w.doBadly(task, engine.Conclude{})

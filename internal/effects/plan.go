@@ -124,6 +124,7 @@ func (a *attempt) link(ctx context.Context, item engine.PlanItem, children map[s
 func (a *attempt) lineage(item engine.PlanItem, children map[string]child) engine.Lineage {
 	parent := a.Task.Lineage
 	l := engine.Lineage{Parent: a.Task.Issue, Root: cmp.Or(parent.Root, a.Task.Issue), Depth: parent.Depth + 1, Terms: item.Terms}
+	l.Priority = a.Task.Route.Priority
 	l.Terms.Scopes = slices.Concat(parent.Terms.Scopes, item.Terms.Scopes)
 	l.Terms.Verify = slices.Concat(parent.Terms.Verify, item.Terms.Verify)
 	for _, id := range item.DependsOn {

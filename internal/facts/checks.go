@@ -12,6 +12,8 @@ import (
 	"drover/internal/github"
 )
 
+const cancelled = "cancelled"
+
 type status struct {
 	ID      int64
 	Context string
@@ -82,6 +84,7 @@ func runChecks(checkRuns []github.CheckRun, workflows []github.WorkflowRun) []en
 	explained := map[int64]bool{} // suites with a job that has not passed
 	for _, c := range checkRuns {
 		check := engine.Check{Name: c.Name, Kind: engine.KindCheckRun, State: runState(c.Status, c.Conclusion), ID: c.ID, App: c.App.ID, URL: c.URL}
+		check.Cancelled = c.Conclusion == cancelled
 		if c.IsJob() {
 			check.Kind = engine.KindJob
 		}
@@ -96,7 +99,9 @@ func runChecks(checkRuns []github.CheckRun, workflows []github.WorkflowRun) []en
 			state = engine.CheckPending
 		}
 		if state == engine.CheckPending || state == engine.CheckFailed && !explained[w.Suite] {
-			checks = append(checks, engine.Check{Name: cmp.Or(w.Name, w.Path), Kind: engine.KindWorkflow, State: state, ID: w.ID, URL: w.URL})
+			checks = append(checks, engine.Check{
+				Name: cmp.Or(w.Name, w.Path), Kind: engine.KindWorkflow, State: state, ID: w.ID, URL: w.URL, Cancelled: w.Conclusion == cancelled,
+			})
 		}
 	}
 	return checks

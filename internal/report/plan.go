@@ -55,9 +55,18 @@ func planItem(item engine.PlanItem) string {
 		if len(scope.Allow) > 0 {
 			line += ", within " + codes(scope.Allow)
 		}
+		if len(scope.Deny) > 0 {
+			line += ", outside " + codes(scope.Deny)
+		}
 	}
 	if len(item.Terms.Verify) > 0 {
 		line += ", verified by " + codes(item.Terms.Verify)
+	}
+	for _, c := range item.Terms.Criteria {
+		line += "\n  - " + inline(c.Text)
+		if c.Command != "" {
+			line += ", decided by " + code(c.Command)
+		}
 	}
 	return line
 }

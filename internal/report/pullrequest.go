@@ -12,7 +12,7 @@ import (
 
 // changes returns the runs whose commits make up the pull request, oldest first.
 func changes(t engine.Task) []engine.RunRecord {
-	return slices.DeleteFunc(slices.Clone(t.Runs), func(r engine.RunRecord) bool {
+	return slices.DeleteFunc(slices.Clone(t.Runs[t.PR.FirstRun:]), func(r engine.RunRecord) bool {
 		return r.Status != engine.RunFinished || r.Decision != "" || r.Commit == ""
 	})
 }
@@ -31,16 +31,21 @@ func PullRequest(t engine.Task) (prTitle, body string) {
 	})))
 	p.add("___")
 	p.add(proof(last.Proof)...)
-	p.add(lessons(Lessons(t)))
+	p.add(lessons(offered(t)))
 	return cmp.Or(title(first.Title), title(t.Approval.Title), fmt.Sprintf("Work on issue %d", t.Issue)), p.render(
 		fmt.Sprintf("Closes #%d", t.Issue),
 		"<sub>Written by a coding agent and opened by Drover. A review here, from someone with write access, starts a fix round.</sub>")
 }
 
-// Lessons returns the notes that a task's runs offer for later runs, as they are shown.
-func Lessons(t engine.Task) []string {
+// Lessons returns the notes of a task's runs that its pull request's description shows.
+func Lessons(t engine.Task, description string) []string {
+	return slices.DeleteFunc(offered(t), func(lesson string) bool { return !strings.Contains(description, "- "+text.Inline(lesson)) })
+}
+
+// offered returns the notes that a task's runs offer for later runs.
+func offered(t engine.Task) []string {
 	var all []string
-	for _, r := range t.Runs {
+	for _, r := range t.Runs[t.PR.FirstRun:] {
 		lesson := text.Line(text.Cut(r.Lesson, maxLesson))
 		if r.Status == engine.RunFinished && lesson != "" && !slices.Contains(all, lesson) && len(all) < maxItems {
 			all = append(all, lesson)
@@ -52,9 +57,7 @@ func Lessons(t engine.Task) []string {
 const maxLesson = 1000
 
 func lessons(all []string) string {
-	return section("Remembered for later runs, if this merges", list(all, func(lesson string) string {
-		return text.Inline(text.Cut(lesson, maxLesson))
-	}))
+	return section("Remembered for later runs, if this merges", list(all, text.Inline))
 }
 
 // MergeMessage renders the merge commit's message. The body ends in the

@@ -98,6 +98,10 @@ func gallery(say func(string) string) (all []rendering) {
 	plan := engine.Plan{Digest: sha("c"), Summary: say("The type first, then its users."), Items: []engine.PlanItem{
 		{ID: say("type"), Title: say("Add a Money type")}, {ID: "cart", Title: say("Use it in the cart"), DependsOn: []string{say("type")}},
 	}}
+	plan.Items[1].Terms = engine.Terms{
+		Scopes:   []workflow.Scope{{Deny: []string{say("tax/")}}},
+		Criteria: []workflow.Criterion{{Text: say("Totals add up"), Command: say("make totals")}},
+	}
 	comment("a proposed plan", func(t *engine.Task) {
 		fresh(t)
 		t.Plan, t.Holds = plan, []engine.Hold{{Kind: engine.HoldPlan, Reason: "A plan is proposed", Who: "A writer can use /drover accept"}}

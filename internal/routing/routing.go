@@ -63,11 +63,16 @@ func (r *Router) Check(w *workflow.Workflow) error {
 	return fmt.Errorf("routing.provider: the host has no decision plugin %q", name)
 }
 
+// ByRules classifies an issue without a provider.
+func ByRules(w *workflow.Workflow, issue Issue) engine.Route {
+	return engine.Route{Classification: classify(w.Routing.Rules, issue), Priority: w.Policies.Priority(issue.Labels...), Source: "rules"}
+}
+
 // Route classifies an issue. If the provider fails or is unsure, the rules'
 // answer stands and Reason says why.
 func (r *Router) Route(ctx context.Context, w *workflow.Workflow, issue Issue) engine.Route {
-	rules := classify(w.Routing.Rules, issue)
-	route := engine.Route{Classification: rules, Priority: priority(w.Policies.PriorityLabels, issue), Source: "rules"}
+	route := ByRules(w, issue)
+	rules := route.Classification
 	if w.Routing.Mode != workflow.ModeTypeSafe && w.Routing.Mode != workflow.ModeComparative {
 		return route
 	}

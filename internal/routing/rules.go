@@ -59,6 +59,9 @@ func classify(rules []workflow.Rule, issue Issue) engine.Classification {
 	return c
 }
 
+// Unmatched is what an issue gets that meets no rule.
+func Unmatched() engine.Classification { return classify(nil, Issue{}) }
+
 func titleMatches(pattern, title string) bool {
 	matched, _ := regexp.MatchString(pattern, title) // the loader refuses a pattern that does not compile
 	return matched && pattern != ""
@@ -66,14 +69,6 @@ func titleMatches(pattern, title string) bool {
 
 func (i Issue) has(label string) bool {
 	return slices.ContainsFunc(i.Labels, func(l string) bool { return strings.EqualFold(l, label) })
-}
-
-// priority is highest for the first label, and zero for an issue with none.
-func priority(labels []string, issue Issue) int {
-	if i := slices.IndexFunc(labels, issue.has); i >= 0 {
-		return len(labels) - i
-	}
-	return 0
 }
 
 // classesOf returns the classes that a provider may choose, each with a description.

@@ -49,6 +49,7 @@ func githubSteps() []step {
 		{"the queue drops it", "The merge queue gives it back", onPR(func(_ *world, pr *engine.PullRequest, _ []string) { pr.Enqueued = false })},
 		{"refuse the merge REASON", "The next merge call fails for a passing reason", refuse(false)},
 		{"forbid the merge REASON", "It fails for a repository rule", refuse(true)},
+		{"drop the update", "GitHub accepts the next update of the branch, and does nothing", always(func(w *world, _ []string) { w.dropsUpdate = true })},
 		{"dry run SWITCH", "The repository sets dry_run on or off", func(w *world, args []string) (err error) {
 			w.github.DryRun, err = choose(args[0], map[string]bool{"on": true, "off": false})
 			w.hint(engine.AboutAll)

@@ -54,3 +54,18 @@ func TestManualListsEveryStep(t *testing.T) {
 		t.Errorf("docs/simulate.md should end with:\n%s", table)
 	}
 }
+
+func TestLabelsRouteTheTask(t *testing.T) {
+	wf, problems := workflows.Load("routed.yml", []byte(`extends: quick
+roles: { small: {} }
+routing:
+  rules: [{ labels: [typo], class: docs }]
+  routes: [{ class: docs, roles: { implementer: small } }]
+`), nil)
+	if wf == nil {
+		t.Fatal(problems.Err())
+	}
+	if played, err := Play(wf, "label typo\nlabel agent-ready"); err != nil || !strings.Contains(played, "run small") {
+		t.Errorf("got %v:\n%s", err, played)
+	}
+}

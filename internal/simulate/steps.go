@@ -90,16 +90,10 @@ func choose[T any](word string, options map[string]T) (T, error) {
 
 func peopleSteps() []step {
 	return []step{
-		{"label", "The issue gets the label", always(func(w *world, _ []string) {
-			w.github.Issue.Labels = append(w.github.Issue.Labels, w.label())
-			w.webhook(engine.Labeled{Label: w.label(), By: w.sender, At: w.now})
-		})},
-		{"label NAME", "The issue gets another label", always(func(w *world, args []string) {
-			w.github.Issue.Labels = append(w.github.Issue.Labels, args[0])
-			w.hint(engine.AboutIssue)
-		})},
+		{"label", "The issue gets the label", always(func(w *world, _ []string) { w.apply(w.label()) })},
+		{"label NAME", "The issue gets another label", always(func(w *world, args []string) { w.apply(args[0]) })},
 		{"unlabel", "The label is removed", always(func(w *world, _ []string) {
-			w.github.Issue.Labels = nil
+			w.github.Issue.Labels = slices.DeleteFunc(w.github.Issue.Labels, func(name string) bool { return name == w.label() })
 			w.webhook(engine.Unlabeled{Label: w.label(), By: w.sender, At: w.now})
 		})},
 		{"/drover COMMAND", "A comment, with any text after the command", always(func(w *world, args []string) {
@@ -140,13 +134,24 @@ func peopleSteps() []step {
 	}
 }
 
+func (w *world) apply(label string) {
+	w.github.Issue.Labels = append(w.github.Issue.Labels, label)
+	w.webhook(engine.Labeled{Label: label, By: w.sender, At: w.now})
+}
+
 func (w *world) review(approved bool) {
+	if w.sender == stranger { // a read holds only what writers say
+		return
+	}
 	review := engine.Review{ID: w.newID(), By: w.sender, Approved: approved, Commit: w.github.PR.Head, Submitted: w.now}
 	w.github.Reviews = append(slices.DeleteFunc(w.github.Reviews, func(r engine.Review) bool { return r.By == w.sender }), review)
 	w.webhook(engine.Reviewed{ID: review.ID, Commit: review.Commit})
 }
 
 func (w *world) feedback() {
+	if w.sender == stranger {
+		return
+	}
 	w.github.Feedback = append(w.github.Feedback, engine.Feedback{ID: fmt.Sprint(w.newID()), By: w.sender})
 }
 
@@ -212,5 +217,5 @@ func agentSteps() []step {
 
 func (w *world) command(text string, written time.Time) {
 	verb, rest, _ := strings.Cut(text, " ")
-	w.webhook(engine.Command{Verb: engine.Verb(verb), Text: rest, By: w.sender, At: written, Source: engine.Source{Thread: 1, Comment: w.newID()}})
+	w.webhook(engine.Command{Verb: engine.Verb(strings.ToLower(verb)), Text: rest, By: w.sender, At: written, Source: engine.Source{Thread: 1, Comment: w.newID()}})
 }

@@ -10,6 +10,7 @@ import (
 	"drover/engine"
 	"drover/engine/admission"
 	"drover/engine/workflow"
+	"drover/internal/routing"
 )
 
 const (
@@ -33,7 +34,8 @@ type world struct {
 	commits int
 	ids     int64
 	// refusal answers the next merge, if it is set.
-	refusal *engine.MergeRefused
+	refusal     *engine.MergeRefused
+	dropsUpdate bool
 
 	sender string
 	silent bool // webhooks are being lost
@@ -122,6 +124,8 @@ func (w *world) factsFor(event engine.Event) (facts engine.Facts) {
 	facts.Writer = need.Writer != "" && need.Writer != stranger
 	if need.Intake {
 		facts.Intake = &engine.Intake{Label: w.label(), Workflow: w.wf, Digest: "workflow", Approval: engine.Approval{Title: "Issue", Body: "text"}}
+		facts.Intake.Route = routing.ByRules(w.wf, routing.Issue{Labels: w.github.Issue.Labels})
+		facts.Intake.Problems = "A scenario has no files."
 	}
 	return facts
 }
@@ -206,7 +210,10 @@ func (w *world) perform(effect engine.Effect) {
 		pr.Enqueued = false
 	case engine.UpdateBranch:
 		w.say("merge the base into %s", e.Commit)
-		w.moveHead(true)
+		if !w.dropsUpdate {
+			w.moveHead(true)
+		}
+		w.dropsUpdate = false
 	case engine.Rerun:
 		w.say("rerun %s", e.Jobs[0].Name)
 	case engine.CreatePlan:
@@ -221,7 +228,7 @@ func (w *world) perform(effect engine.Effect) {
 	case engine.AnswerFeedback:
 		w.say("answer %d thread(s)", len(e.Feedback))
 	case engine.Reply:
-		w.say("reply: %s", cmp.Or(e.Text, string(e.Verb)))
+		w.say("reply: %s", strings.ReplaceAll(cmp.Or(e.Text, string(e.Verb)), "\n", " "))
 	case engine.Alert:
 		w.say("alert: %s", e.Text)
 	case engine.Release:
