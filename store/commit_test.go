@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"strings"
 	"testing"
 
 	"drover/engine"
@@ -88,4 +89,13 @@ func TestADamagedRowKeepsNoOtherTaskFromStarting(t *testing.T) {
 	check(s.writer.exec(ctx, `UPDATE journal SET task = '{"Phase": 7}' WHERE issue = 1; UPDATE effects SET kind = 'Rot' WHERE issue = 1`))
 	b := must(s.Backlog(ctx))
 	equal(t, "tasks, effects and damage", []int{len(b.Contenders), len(b.Effects), len(b.Unreadable)}, []int{1, 1, 2})
+
+	outcomes := map[int]engine.Outcome{}
+	for _, task := range must(s.Tasks(ctx, Filter{})) {
+		outcomes[task.Issue] = task.Outcome
+	}
+	equal(t, "the list", outcomes, map[int]engine.Outcome{1: engine.OutcomeNeedsHuman, 2: ""})
+	if _, err := s.Task(ctx, key(1)); err == nil || !strings.Contains(err.Error(), "#1: its row in the store is damaged") {
+		t.Errorf("the task itself must not be worked on: %v", err)
+	}
 }

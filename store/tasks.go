@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -11,25 +12,44 @@ import (
 )
 
 const (
-	taskColumns = `j.version, j.task, r.name, r.installation, r.private, r.url`
+	taskColumns = `j.repo, j.issue, j.at, j.version, j.task, r.name, r.installation, r.private, r.url`
 	selectTasks = `SELECT ` + taskColumns + ` FROM tasks t CROSS JOIN journal j ON j.seq = t.entry LEFT JOIN repos r ON r.id = t.repo`
 )
 
-// scanTask gives a task its repository's current address.
+var errDamaged = errors.New("its row in the store is damaged: restore a backup")
+
+// scanTask gives a task its repository's current address. With errDamaged it
+// returns a placeholder that needs a person.
 func scanTask(rows *sql.Rows) (engine.Task, error) {
 	var (
+		key          engine.Key
+		at           int64
 		version      int
 		body         sql.RawBytes
 		name, url    sql.NullString
 		installation sql.NullInt64
 		private      sql.NullBool
 	)
-	if err := rows.Scan(&version, &body, &name, &installation, &private, &url); err != nil {
+	if err := rows.Scan(&key.RepoID, &key.Issue, &at, &version, &body, &name, &installation, &private, &url); err != nil {
 		return engine.Task{}, err
 	}
 	task, err := decodeTask(version, body)
+	if err != nil {
+		changed := time.Unix(0, at).UTC()
+		task = engine.Task{Key: key, Phase: engine.PhaseEnded, Outcome: engine.OutcomeNeedsHuman, Reason: errDamaged.Error(), Created: changed, Updated: changed}
+		err = fmt.Errorf("%s#%d: %w (%w)", name.String, key.Issue, errDamaged, err)
+	}
 	if name.Valid {
 		task.Repo = engine.Repo{ID: task.RepoID, Name: name.String, Installation: installation.Int64, Private: private.Bool, URL: url.String}
+	}
+	return task, err
+}
+
+// scanListed lets a damaged task stand in a list, rather than fail it.
+func scanListed(rows *sql.Rows) (engine.Task, error) {
+	task, err := scanTask(rows)
+	if errors.Is(err, errDamaged) {
+		err = nil
 	}
 	return task, err
 }
@@ -89,14 +109,14 @@ func (f Filter) where() (string, []any) {
 }
 
 // EachTask visits tasks by group, the most recently changed first, without
-// holding them all in memory.
+// holding them all in memory. One whose row is damaged is only a placeholder.
 func (s *Store) EachTask(ctx context.Context, f Filter, visit func(engine.Task) error) error {
 	where, args := f.where()
 	if f.Limit == 0 {
 		f.Limit = -1
 	}
 	return each(ctx, s.reader, func(rows *sql.Rows) error {
-		task, err := scanTask(rows)
+		task, err := scanListed(rows)
 		if err != nil {
 			return err
 		}
