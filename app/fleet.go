@@ -3,6 +3,7 @@ package app
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"time"
 
 	"drover/internal/config"
 	"drover/internal/control"
@@ -20,9 +20,6 @@ import (
 	"drover/internal/worker"
 	"drover/internal/workerapi"
 )
-
-// pingTime bounds a worker's first call, which it can do without.
-const pingTime = 5 * time.Second
 
 // workerPort is the controller's third port.
 type workerPort struct {
@@ -65,8 +62,9 @@ func OpenWorker(ctx context.Context, cfg config.Config, bin string, log *slog.Lo
 	if !cfg.IsWorker() {
 		return nil, nil, fmt.Errorf("%s: set worker.controller to the URL of the controller's fleet.listen", cfg.Home.ConfigFile())
 	}
+	// A machine may have several workers, and each must keep its name across restarts.
 	hostname, _ := os.Hostname()
-	name := cmp.Or(cfg.Worker.Name, hostname)
+	name := cmp.Or(cfg.Worker.Name, fmt.Sprintf("%s-%.2x", hostname, sha256.Sum256([]byte(cfg.Home))))
 	if !config.IsName(name) {
 		return nil, nil, fmt.Errorf("%s: set worker.name, since %q cannot be a worker's", cfg.Home.ConfigFile(), name)
 	}
@@ -98,8 +96,6 @@ func OpenWorker(ctx context.Context, cfg config.Config, bin string, log *slog.Lo
 
 // greetController finds a wrong token or certificate at the start. A controller that is down may come back.
 func greetController(ctx context.Context, controller *workerapi.Client, log *slog.Logger) error {
-	ctx, cancel := context.WithTimeout(ctx, pingTime)
-	defer cancel()
 	err := controller.Ping(ctx)
 	if workerapi.Misconfigured(err) {
 		return err

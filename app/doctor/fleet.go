@@ -75,8 +75,6 @@ func checkWorkers(ctx context.Context, cfg config.Config) (report Report) {
 }
 
 func checkController(ctx context.Context, cfg config.Config) Report {
-	ctx, cancel := context.WithTimeout(ctx, fleetTime)
-	defer cancel()
 	controller, err := workerapi.NewClient(cfg)
 	if err == nil {
 		err = controller.Ping(ctx)

@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
+	"slices"
 
 	"drover/engine"
 	"drover/internal/config"
@@ -47,7 +49,7 @@ func (b binding) bind(ctx context.Context, ask workerapi.Bind) (none workerapi.B
 		return none, errUnattended
 	}
 	p, err := b.place.bind(ask)
-	if err != nil || b.listener == nil && p.Generation != b.place.Generation {
+	if err != nil || b.listener == nil && p.Worker != b.place.Worker {
 		return none, workerapi.ErrStale
 	}
 	if b.listener != nil {
@@ -125,8 +127,13 @@ func (b binding) finish(_ context.Context, f workerapi.Finish, bundle *os.File) 
 	return reply, nil
 }
 
+var endings = []engine.RunStatus{engine.RunFinished, engine.RunFailed, engine.RunStopped, engine.RunLost, engine.RunLimited, engine.RunLoggedOut}
+
 // end keeps what is left of the run, since its worker forgets it once this has been answered.
 func (b binding) end(ctx context.Context, e workerapi.End, bundle *os.File) (none struct{}, _ error) {
+	if !slices.Contains(endings, e.Remains.Status) {
+		return none, invalid{fmt.Errorf("an end needs a Remains.Status, which is one of %v", endings)}
+	}
 	if bundle != nil {
 		leaks, err := b.leaks(ctx, bundle, e.Secrets)
 		if errors.Is(err, mirror.ErrBadBundle) {

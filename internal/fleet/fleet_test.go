@@ -7,7 +7,9 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -182,6 +184,13 @@ func TestAReplacedWorkerChangesNothingEvenAfterARestart(t *testing.T) {
 	}
 }
 
+func TestOfTwoWorkersWithOneNameOnlyOneHasTheRun(t *testing.T) {
+	f := newFixture(t)
+	first := f.bind("ash", 10, 1)
+	f.bind("ash", 20, 2)
+	f.refuses("ash", 10, first)
+}
+
 func TestALostWorkerIsRefusedAndNotPreferred(t *testing.T) {
 	f := newFixture(t)
 	lost := f.bind("ash", 10, 1)
@@ -262,6 +271,21 @@ func TestWrongCallsAreRefused(t *testing.T) {
 	}
 	if err := (workerapi.Run{Client: f.client, ID: f.c.ID}).End(t.Context(), workerapi.End{}, nil); !errors.Is(err, workerapi.ErrStale) {
 		t.Errorf("an end without a binding: %v", err)
+	}
+	f.bind("ash", 1, 1)
+	const stopped = "--x\r\n\r\n" + `{"Remains": {"Status": "stopped"}}`
+	for _, end := range []struct{ generation, body string }{
+		{"", stopped + "\r\n--x--"},
+		{"1", "--x--"},
+		{"1", stopped},
+		{"1", stopped + "\r\n--x\r\n\r\na bundle with no end"},
+		{"1", strings.Replace(stopped, "stopped", "success", 1) + "\r\n--x--"},
+	} {
+		req, reply := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "/v1/runs/run-1/end", strings.NewReader(end.body)), httptest.NewRecorder()
+		req.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"multipart/form-data; boundary=x"}, workerapi.GenerationHeader: {end.generation}}
+		if f.fleet.Handler(token).ServeHTTP(reply, req); reply.Code != http.StatusBadRequest {
+			t.Errorf("%q: %d %s", end, reply.Code, reply.Body)
+		}
 	}
 	for _, f.client.Token = range []string{"", token + "x"} {
 		if _, err := f.client.Bind(t.Context(), f.c.ID, workerapi.Bind{Worker: "ash", Offer: 1}); !errors.Is(err, workerapi.ErrToken) {

@@ -42,18 +42,18 @@ func (p placement) of(run string) placement {
 	return next
 }
 
-// bind gives the run to the worker with the latest offer. A new worker raises
-// the generation, and the same worker again changes nothing.
+// bind gives the run to the latest offer. Each raises the generation, also under
+// the same name, since two workers may have been given one.
 func (p placement) bind(b workerapi.Bind) (placement, error) {
 	switch {
-	case p.Lost, b.Worker != p.Worker && b.Offer <= p.Offer:
+	case !p.Lost && b.Offer == p.Offer && b.Worker == p.Worker:
+		return p, nil
+	case p.Lost, b.Offer <= p.Offer:
 		return p, workerapi.ErrStale
-	case b.Worker != p.Worker:
-		p.Worker, p.Generation = b.Worker, p.Generation+1
-		if !slices.Contains(p.Checkouts, b.Worker) {
-			p.Checkouts = append(slices.Clip(p.Checkouts), b.Worker)
-		}
 	}
-	p.Offer = max(p.Offer, b.Offer)
+	p.Worker, p.Offer, p.Generation = b.Worker, b.Offer, p.Generation+1
+	if !slices.Contains(p.Checkouts, b.Worker) {
+		p.Checkouts = append(slices.Clip(p.Checkouts), b.Worker)
+	}
 	return p, nil
 }

@@ -51,9 +51,13 @@ func (f *Fleet) Handler(token string) http.Handler {
 		"report": message(binding.report), "finish": upload(binding.finish), "end": upload(binding.end),
 	} {
 		mux.HandleFunc("POST /v1/runs/{run}/"+name, func(w http.ResponseWriter, req *http.Request) {
+			generation, err := strconv.Atoi(req.Header.Get(workerapi.GenerationHeader))
+			if err != nil && name != "bind" {
+				http.Error(w, "send the Generation that bind gave in the header "+workerapi.GenerationHeader, http.StatusBadRequest)
+				return
+			}
 			r, err := f.lookUp(req.Context(), req.PathValue("run"))
 			if err == nil {
-				generation, _ := strconv.Atoi(req.Header.Get(workerapi.GenerationHeader)) // none is stale
 				err = serve(binding{r, generation}, w, req)
 			}
 			if err != nil {
@@ -155,9 +159,9 @@ func upload[In, Out any](call func(binding, context.Context, In, *os.File) (Out,
 		}
 		first, err := parts.NextPart()
 		if err != nil {
-			return err
+			return malformed(err)
 		}
-		in, err := decode[In](first)
+		in, err := decode[In](partReader{first})
 		if err != nil {
 			return err
 		}
@@ -174,6 +178,23 @@ func upload[In, Out any](call func(binding, context.Context, In, *os.File) (Out,
 	}
 }
 
+// malformed blames the caller for an upload that cannot be read, so that it is not repeated
+// for ever. If it was the connection that broke, nobody hears the answer.
+func malformed(err error) error {
+	return invalid{fmt.Errorf("the body is not multipart/form-data with a message and perhaps a bundle: %w", err)}
+}
+
+// partReader tells a part's errors from those of the disk that it is copied to.
+type partReader struct{ part io.Reader }
+
+func (r partReader) Read(p []byte) (int, error) {
+	n, err := r.part.Read(p)
+	if err != nil && err != io.EOF { //nolint:errorlint // A reader ends with EOF itself.
+		err = malformed(err)
+	}
+	return n, err
+}
+
 // spool puts the next part, if there is one, in a file, so that a broken
 // connection is not taken for a bad bundle.
 func spool(dir string, parts *multipart.Reader) (*os.File, error) {
@@ -184,13 +205,13 @@ func spool(dir string, parts *multipart.Reader) (*os.File, error) {
 	if err == io.EOF { //nolint:errorlint // A body that is cut short gives a wrapped EOF.
 		return nil, nil
 	} else if err != nil {
-		return nil, err
+		return nil, malformed(err)
 	}
 	file, err := os.CreateTemp(dir, "upload-")
 	if err != nil {
 		return nil, err
 	}
-	if _, err = io.Copy(file, part); err == nil {
+	if _, err = io.Copy(file, partReader{part}); err == nil {
 		_, err = file.Seek(0, io.SeekStart)
 	}
 	return file, err

@@ -116,7 +116,7 @@ func (a activities) execute(ctx context.Context, offer worker.Offer) (outcome, e
 	if activity.RecordHeartbeat(ctx); ctx.Err() != nil {
 		return declined, nil
 	}
-	over, taken := a.worker.Take(offer)
+	over, taken := a.worker.Take(ctx, offer)
 	if a.admitted(); !taken {
 		return declined, nil
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -83,8 +84,12 @@ const (
 	longestPause = 2 * time.Second
 )
 
-// persist repeats a call for as long as the controller is away.
 func (j *job) persist(ctx context.Context, call func() error) error {
+	return persist(ctx, j.Log.With("run", j.Offer.Run), call)
+}
+
+// persist repeats a call for as long as the controller is away.
+func persist(ctx context.Context, log *slog.Logger, call func() error) error {
 	warned := false
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		err := call()
@@ -93,7 +98,7 @@ func (j *job) persist(ctx context.Context, call func() error) error {
 		}
 		if pause == longestPause && !warned && ctx.Err() == nil {
 			warned = true
-			j.Log.Warn("waiting for the controller", "run", j.Offer.Run, "error", err)
+			log.Warn("waiting for the controller", "error", err)
 		}
 		if !sleep(ctx, pause) {
 			return ctx.Err()

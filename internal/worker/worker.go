@@ -96,13 +96,15 @@ type record struct {
 func (w *Worker) records() string { return filepath.Join(w.Home.Work(), "held") }
 
 // Take starts a run, or joins it, and returns a channel that is closed when the
-// worker is done with it. It declines a new run for which it has no room.
-func (w *Worker) Take(o Offer) (done <-chan struct{}, taken bool) {
+// worker is done with it. It declines a new run for which it has no room, and one
+// that it could not bind: the queue would take that for a run at work.
+func (w *Worker) Take(ctx context.Context, o Offer) (done <-chan struct{}, taken bool) {
+	reachable := o.Held || w.Controller.Ping(ctx) == nil
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
 	case w.runs[o.Run] != nil:
-	case o.Held, !w.draining && len(w.runs) < w.Slots && slices.Contains(w.Pools, o.Pool):
+	case o.Held, reachable && !w.draining && len(w.runs) < w.Slots && slices.Contains(w.Pools, o.Pool):
 		w.begin(record{Offer: o})
 	default:
 		return nil, false
@@ -131,7 +133,15 @@ func (w *Worker) begin(r record) {
 
 // Room waits until the worker would take a new run.
 func (w *Worker) Room(ctx context.Context) error {
-	return w.await(ctx, func() bool { return !w.draining && len(w.runs) < w.Slots })
+	if err := w.await(ctx, func() bool { return !w.draining && len(w.runs) < w.Slots }); err != nil {
+		return err
+	}
+	return persist(ctx, w.Log, func() error {
+		if err := w.Controller.Ping(ctx); err != nil {
+			return errors.New(err.Error()) // no answer is final: the controller may be put right
+		}
+		return nil
+	})
 }
 
 // Drain declines new runs from now on, and waits for the end of the others.

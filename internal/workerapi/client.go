@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"drover/engine"
 	"drover/engine/runner"
@@ -41,8 +42,12 @@ func NewClient(cfg config.Config) (*Client, error) {
 	return &Client{URL: strings.TrimSuffix(cfg.Worker.Controller, "/"), Token: token, HTTP: &http.Client{Transport: transport}}, nil
 }
 
+const pingTime = 5 * time.Second
+
 // Ping proves that the controller is there and takes the token.
 func (c *Client) Ping(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, pingTime)
+	defer cancel()
 	return c.post(ctx, "/v1/ping", 0, "application/json", nil, ignore)
 }
 
