@@ -155,9 +155,18 @@ echo "$ANTHROPIC_API_KEY,$OPENAI_API_KEY."; await reported; finish; sleep 600 & 
 
 func TestNothingIsTypedAtABuiltInAgentThatNeverBegan(t *testing.T) {
 	f := inPane(t, 100*time.Millisecond)
-	c := f.builtin("claude", `echo "Trust this folder?"; read -r line; touch typed`)
+	c := f.builtin("claude", `echo "Trust this folder?"; exec 3<&0; { read -r line <&3 && touch typed; } & await leave; exit 1`)
 	e := f.begin(c)
 	contains(t, next(e, e.reports).Dialog, "Trust this folder?")
+	for _, exited := range []bool{false, true} {
+		if exited {
+			f.signal(c, "leave")
+			e.ends(engine.RunFailed)
+		}
+		told, err := f.Tell(t.Context(), c, engine.Steering{ID: 1})
+		must(t, err)
+		equal(t, "told", told, false)
+	}
 	equal(t, "typed", files.Exists(f.checkoutPath("typed")), false)
 }
 
