@@ -85,11 +85,11 @@ func Parse(file string, data []byte) *Doc {
 // library's message would not name.
 func (d *Doc) blamePasting(data []byte) {
 	for mark, advice := range map[string]string{
-		"\u00a0":  "this line has a no-break space; type a plain one",
-		"```yaml": "remove the Markdown fence around the YAML",
+		"\u00a0":   "this line has a no-break space; type a plain one",
+		"(?m)^```": "remove the Markdown fence around the YAML",
 	} {
-		if before, _, found := bytes.Cut(data, []byte(mark)); found {
-			d.add(Syntax, bytes.Count(before, []byte("\n"))+1, advice)
+		if at := regexp.MustCompile(mark).FindIndex(data); at != nil {
+			d.add(Syntax, bytes.Count(data[:at[0]], []byte("\n"))+1, advice)
 		}
 	}
 }

@@ -48,6 +48,7 @@ func TestRefusals(t *testing.T) {
 		{"a: { cost: 1,5 }", `"5" has no value`},
 		{"n: 1\ns:\u00a0x\nb: 1", "f:2: this line has a no-break space"},
 		{"```yaml\nn: 1\n```", "f:1: remove the Markdown fence"},
+		{"\n```yml\nn: 1\n```", "f:2: remove the Markdown fence"},
 		{"[a]: 1", "a key must be text"},
 		{"<<: 1", "<< takes a map"},
 		{"s: caf\xe9 x", "save the file as UTF-8"},
