@@ -168,10 +168,10 @@ const finishes = `"$DROVER_BIN" agent finish --verdict "$DROVER_VERDICTS"`
 func TestProveNeedsAFinish(t *testing.T) {
 	for script, want := range map[string]Finding{
 		finishes:                     {Status: OK, Detail: "script finished"},
-		`echo "Please log in"; true`: {Status: Failure, Detail: "Please log in"},
+		`echo "Please log in"; true`: {Status: Failure, Detail: "Please log in", Fix: "agents.script.env"},
 	} {
 		cfg := scripted(t, script)
-		if got := Prove(t.Context(), cfg); got.Status != want.Status || !strings.Contains(got.Detail, want.Detail) {
+		if got := Prove(t.Context(), cfg); got.Status != want.Status || !strings.Contains(got.Detail, want.Detail) || !strings.Contains(got.Fix, want.Fix) {
 			t.Errorf("%s: %+v", script, got)
 		}
 		for _, dir := range []string{"mirrors", "work/tasks"} {

@@ -13,6 +13,7 @@ import (
 
 	"drover/engine"
 	"drover/herdr"
+	"drover/internal/agentcli"
 	"drover/internal/backend"
 	"drover/internal/config"
 	"drover/internal/git"
@@ -46,7 +47,11 @@ func Prove(ctx context.Context, cfg config.Config) Finding {
 	}
 	began := time.Now()
 	if err := trial(ctx, cfg, place); err != nil {
-		return Fail(subject, err.Error(), "correct what it reports; if that is the login, run `drover login "+cfg.DefaultAgent+"`")
+		login := "name the variable that holds its key in agents." + cfg.DefaultAgent + ".env"
+		if _, builtin := agentcli.Builtin(cfg.DefaultAgent); builtin {
+			login = "run `drover login " + cfg.DefaultAgent + "`"
+		}
+		return Fail(subject, err.Error(), "correct what it reports; if that is the login, "+login)
 	}
 	return Pass(subject, "%s finished one in %s", cfg.DefaultAgent, time.Since(began).Round(100*time.Millisecond))
 }
