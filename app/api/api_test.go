@@ -150,6 +150,12 @@ func TestTokenIsPrivateAndStays(t *testing.T) {
 	}
 }
 
+func TestClientOfAHomeThatIsNotSetUp(t *testing.T) {
+	if _, err := api.NewClient(config.Home(t.TempDir())); !errors.Is(err, api.ErrDown) || !strings.Contains(err.Error(), "run drover serve") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestStatuses(t *testing.T) {
 	d, client := serve(t)
 	d.Start(controltest.Repo, controltest.Rejected)

@@ -35,7 +35,9 @@ var ErrDown = errors.New("drover serve cannot be reached")
 // NewClient returns a client for the Drover of a home.
 func NewClient(home config.Home) (*Client, error) {
 	cfg, err := config.Load(home)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, control.Errorf(ErrDown, "there is no %s: run drover serve to set Drover up, or name its home with --home", home.ConfigFile())
+	} else if err != nil {
 		return nil, err
 	}
 	host, port, err := net.SplitHostPort(cfg.Admin)
