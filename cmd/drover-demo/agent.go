@@ -31,6 +31,8 @@ func (a agent) work() error {
 	taskFile := os.Getenv("DROVER_TASK_FILE")
 	a.task = read(taskFile) + read(filepath.Join(filepath.Dir(taskFile), "issue.md")) // later rounds have the issue there
 	switch role, bug := os.Getenv("DROVER_ROLE"), strings.Contains(a.task, bugTitle); {
+	case role == "trial":
+		return a.finish("--verdict", "ready")
 	case role == "triager" && strings.Contains(a.task, epicTitle):
 		return a.plan()
 	case role == "triager":
