@@ -35,6 +35,7 @@ func TestInABrowserFromAnEmptyHomeToAMerge(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), 4*patience)
 	defer cancel()
 	w := &world{Rig: r, t: t, ctx: ctx}
+	w.Repo.AddRuleset(w.Repo.DefaultBranch(), githubtest.Rules{Checks: []string{"test"}}) // or Drover waits a minute for more
 	w.greenCI()
 	printed := w.serveAndListen()
 
