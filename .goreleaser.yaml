@@ -54,6 +54,9 @@ nfpms:
       - { src: skills/drover/SKILL.md, dst: /usr/share/drover/skills/drover/SKILL.md }
       - { src: docs, dst: /usr/share/doc/drover/docs, type: tree }
       - { src: README.md, dst: /usr/share/doc/drover/README.md }
+      - { src: app.yml, dst: /usr/share/doc/drover/app.yml }
+      - { src: schema/*.json, dst: /usr/share/doc/drover/schema/ }
+      - { src: workflows/*.yml, dst: /usr/share/doc/drover/workflows/ }
 
 checksum:
   name_template: checksums.txt
