@@ -21,8 +21,18 @@ type status struct {
 	URL     string `json:"target_url"`
 }
 
-// checks reads everything that reports on a commit, from its three sources.
+// checks reads everything that reports on a commit.
 func (r *Reader) checks(ctx context.Context, repo github.Repo, commit string) ([]engine.Check, error) {
+	checks, err := r.checksOnce(ctx, repo, commit)
+	if slices.ContainsFunc(checks, func(c engine.Check) bool { return c.Kind == engine.KindWorkflow && c.State == engine.CheckFailed }) {
+		// A run that ends or is rerun between the reads would look like one that failed with no job to rerun.
+		return r.checksOnce(ctx, repo, commit)
+	}
+	return checks, err
+}
+
+// checksOnce reads the three sources side by side.
+func (r *Reader) checksOnce(ctx context.Context, repo github.Repo, commit string) ([]engine.Check, error) {
 	var (
 		checkRuns []github.CheckRun
 		statuses  []status

@@ -79,6 +79,16 @@ func TestDryRunFollowsTheDefaultBranch(t *testing.T) {
 	equal(t, w.look(task, engine.Full).DryRun, true)
 }
 
+func TestFailedRunWhoseJobIsMissingFromOneRead(t *testing.T) {
+	w := newWorld(t, nil)
+	task, pull := w.TaskWithPull()
+	run := w.Repo.StartWorkflow(pull.Head(), "ci")
+	run.Job("test", "failure", "")
+	run.Finish()
+	w.Repo.HideCheck("test", 1)
+	equal(t, describe(w.look(task, engine.Full).Checks), []string{"test job failed"})
+}
+
 func TestChecks(t *testing.T) {
 	w := newWorld(t, nil)
 	task, pull := w.TaskWithPull()
