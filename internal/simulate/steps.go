@@ -40,7 +40,7 @@ func (w *world) play(line string) error {
 		forms = append(forms, s.form)
 	}
 	if nearest := text.Nearest(line, forms); nearest != "" {
-		return fmt.Errorf("unknown step %q: did you mean %q?", line, nearest) //nolint:staticcheck // It is a question.
+		return fmt.Errorf("unknown step %q: did you mean %q?", line, nearest)
 	}
 	return fmt.Errorf("unknown step %q: the steps are %s", line, strings.Join(forms, ", "))
 }
