@@ -12,7 +12,7 @@ import (
 // journey holds the times of tasks that went from label to merge.
 type journey struct {
 	launch, handOver, finish, merge, whole samples
-	calls, writes                          int // of the last task
+	callsBefore                            int // those made before the last task began
 }
 
 func (b *bench) latency() error {
@@ -41,7 +41,14 @@ func (b *bench) latency() error {
 			if size.name != "small" {
 				return nil
 			}
-			row("GitHub calls for a merged task; of them, writes", "%d; %d", fast.calls, fast.writes)
+			time.Sleep(5 * time.Second) // for what follows a merge
+			calls, writes := s.GitHub.Calls()[fast.callsBefore:], 0
+			for _, call := range calls {
+				if call.Writes() {
+					writes++
+				}
+			}
+			row("GitHub calls for a merged task; of them, writes", "%d; %d", len(calls), writes)
 			return s.callsInSeries(fast, size.text)
 		})
 		if err != nil {
@@ -81,7 +88,7 @@ func (s scene) journeys(n, text int) (j journey, err error) {
 // to rest, as one that works for minutes does.
 func (s scene) travel(j *journey, text int) error {
 	issue := s.Repo.OpenIssue("reporter", "Change something", s.words(text))
-	before := len(s.GitHub.Calls())
+	j.callsBefore = len(s.GitHub.Calls())
 	labelled := time.Now()
 	issue.Label(rig.Writer, rig.Label)
 
@@ -128,12 +135,6 @@ func (s scene) travel(j *journey, text int) error {
 	j.handOver.add(reviewer.Launched.Sub(implemented))
 	j.merge.add(merge.Start.Sub(green))
 	j.whole.add(waited + merge.End.Sub(green))
-	j.calls, j.writes = 0, 0
-	for _, call := range s.GitHub.Calls()[before:] {
-		if j.calls++; call.Writes() {
-			j.writes++
-		}
-	}
 	return nil
 }
 

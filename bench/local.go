@@ -22,7 +22,7 @@ func (b *bench) cli() error {
 		return err
 	}
 	row("drover version", "%s", took)
-	for _, states := range []int{100, 1000} {
+	for _, states := range []int{100, 1000, 10_000} {
 		file := filepath.Join(b.dir, "workflow.yml")
 		if err := os.WriteFile(file, []byte(b.workflow(states)), 0o600); err != nil {
 			return err
