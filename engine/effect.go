@@ -88,7 +88,9 @@ type Rerun struct {
 }
 
 // CreatePlan creates, links and starts the plan's sub-issues, and yields PlanCreated.
-type CreatePlan struct{}
+type CreatePlan struct {
+	HoldLabel string `json:",omitzero"` // they get it if the parent has it
+}
 
 // OpenRevert opens a pull request that undoes the merge, and yields Reverted.
 type OpenRevert struct{ By string }

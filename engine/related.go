@@ -53,7 +53,7 @@ func (s *step) awaitPlan() {
 	s.lift(HoldPlan)
 	s.hold(Hold{Kind: HoldChildren, Reason: "Its sub-issues are under way"})
 	if slices.ContainsFunc(s.Plan.Items, func(item PlanItem) bool { return item.Issue == 0 }) {
-		s.do(CreatePlan{})
+		s.do(CreatePlan{HoldLabel: s.wf.Policies.Risk.HoldLabel})
 	}
 }
 

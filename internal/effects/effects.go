@@ -99,7 +99,7 @@ func (a *attempt) perform(ctx context.Context) (engine.Event, error) {
 	case engine.Rerun:
 		return nil, a.rerun(ctx, e)
 	case engine.CreatePlan:
-		return a.createPlan(ctx)
+		return a.createPlan(ctx, e)
 	case engine.OpenRevert:
 		return a.openRevert(ctx, e)
 	case engine.Conclude:

@@ -239,7 +239,7 @@ func TestRerun(t *testing.T) {
 
 func TestCreatePlan(t *testing.T) {
 	w := newWorld(t, nil)
-	parent := w.Repo.OpenIssue("alice", "Epic", "Do it, @bob")
+	parent := w.Repo.OpenIssue("alice", "Epic", "Do it, @bob", "epic", "Hold")
 	task := w.Task(parent)
 	task.Lineage = engine.Lineage{Root: 40, Depth: 1, Terms: engine.Terms{Scopes: []workflow.Scope{{Allow: []string{"api/**"}}}}}
 	narrower := engine.Terms{Scopes: []workflow.Scope{{Allow: []string{"api/v2/**"}}}}
@@ -248,11 +248,11 @@ func TestCreatePlan(t *testing.T) {
 		{ID: "b", Title: "Second", Body: task.Approval.Body, DependsOn: []string{"a"}, Terms: narrower},
 	}}
 	want := engine.Event(engine.PlanCreated{Issues: map[string]int{"a": 2, "b": 3}})
-	equal(t, w.doBadly(task, engine.CreatePlan{}), want)
+	equal(t, w.doBadly(task, engine.CreatePlan{HoldLabel: "hold"}), want)
 	equal(t, w.do(task, engine.CreatePlan{}), want) // a retry is a new job
 
 	second := w.Repo.Issue(3).State()
-	equal(t, []any{len(w.Repo.Issues()), parent.State().SubIssues, second.BlockedBy, second.Labels}, []any{3, []int{2, 3}, []int{2}, []string{task.Label}})
+	equal(t, []any{len(w.Repo.Issues()), parent.State().SubIssues, second.BlockedBy, second.Labels}, []any{3, []int{2, 3}, []int{2}, []string{task.Label, "Hold"}})
 	mail, err := w.Store.Inbox(t.Context(), engine.Key{RepoID: task.RepoID, Issue: 3})
 	if err != nil || len(mail) != 1 {
 		t.Fatalf("mail = %v, %v", mail, err)

@@ -22,11 +22,21 @@ type child struct {
 
 // createPlan makes every sub-issue before it starts any, so that each can find
 // the siblings that it waits for.
-func (a *attempt) createPlan(ctx context.Context) (engine.Event, error) {
+func (a *attempt) createPlan(ctx context.Context, e engine.CreatePlan) (engine.Event, error) {
 	items := a.Task.Plan.Items
 	children, err := a.existingChildren(ctx)
 	if err != nil {
 		return nil, err
+	}
+	parent, err := a.repo.Issue(ctx, a.Task.Issue)
+	if err != nil {
+		return nil, err
+	}
+	labels := []string{a.Task.Label}
+	for _, name := range parent.Labels.Names() {
+		if strings.EqualFold(name, e.HoldLabel) {
+			labels = append(labels, name)
+		}
 	}
 	var starts []engine.Delivery
 	created := engine.PlanCreated{Issues: map[string]int{}}
@@ -37,7 +47,7 @@ func (a *attempt) createPlan(ctx context.Context) (engine.Event, error) {
 		}
 		title, body := report.SubIssue(a.Task, item, string(text))
 		if _, exists := children[item.ID]; !exists {
-			if err := a.createChild(ctx, item, title, body, children); err != nil {
+			if err := a.createChild(ctx, item, title, body, labels, children); err != nil {
 				return nil, err
 			}
 		}
@@ -91,9 +101,9 @@ func (a *attempt) existingChildren(ctx context.Context) (map[string]child, error
 	return children, err
 }
 
-func (a *attempt) createChild(ctx context.Context, item engine.PlanItem, title, body string, children map[string]child) error {
+func (a *attempt) createChild(ctx context.Context, item engine.PlanItem, title, body string, labels []string, children map[string]child) error {
 	var issue child
-	request := github.Object{"title": title, "body": report.Mark(a.itemKey(item)) + "\n" + body, "labels": []string{a.Task.Label}}
+	request := github.Object{"title": title, "body": report.Mark(a.itemKey(item)) + "\n" + body, "labels": labels}
 	if err := a.repo.Post(ctx, a.repo.Path("/issues"), request, &issue); err != nil {
 		return err
 	}
