@@ -10,10 +10,13 @@ import (
 
 const acceptOrReject = "A writer can use /drover accept, or /drover reject with a reason"
 
-// Commands returns the verbs that would change the task now.
+// Commands returns the verbs to offer now. Accept is offered only where it is
+// awaited, since elsewhere it would read as a way to merge.
 func (t *Task) Commands() []Verb {
+	awaited := t.Asks || t.heldBy(HoldPlan, HoldRouting) ||
+		slices.ContainsFunc(t.Waits, func(w Wait) bool { return strings.Contains(w.Who, "/drover accept") })
 	return without(Verbs(), func(v Verb) bool {
-		return v == ShowStatus || v == Help || v == Pack || t.refuses(v) != ""
+		return v == ShowStatus || v == Help || v == Pack || (v == Accept || v == Reject) && !awaited || t.refuses(v) != ""
 	})
 }
 
