@@ -101,6 +101,11 @@ var acts = []act{
 		c.issue.Label("alice", "hold")
 		return func() { c.issue.Unlabel("alice", "hold") }
 	}},
+	{"take a risk", func(c *crowd, dice *rand.Rand) func() {
+		risks := []githubtest.Files{{protected: "key\n"}, {oldTest: githubtest.Deleted}, {bulk: strings.Repeat("line\n", maxLines+1)}}
+		c.pull.Push("bob", "More", risks[dice.IntN(len(risks))])
+		return nil
+	}},
 	{"change the base", func(c *crowd, _ *rand.Rand) func() {
 		c.pull.SetBase("bob", "release")
 		return func() { c.pull.SetBase("bob", "main") }

@@ -56,6 +56,7 @@ func (c *crowd) merged() bool { return len(c.gh.Merges()) > 0 }
 
 // gather sets up the repository and starts the task.
 func (c *crowd) gather(dice *rand.Rand) {
+	c.repo.Push("alice", "main", "Add a test", githubtest.Files{oldTest: "test\n"})
 	c.repo.SetBranch("alice", "release", c.repo.Head("main"))
 	switch dice.IntN(5) {
 	case 0:
@@ -208,6 +209,10 @@ func (c *crowd) clearTheWay() {
 		if task.Run == nil && (c.has(head, bug) || c.has(head, smell) || c.repo.LatestCheck(head, "test").Conclusion == "failure") {
 			c.logf("PEOPLE repair the branch")
 			c.pull.Push("bob", "Repair it", githubtest.Files{bug: githubtest.Deleted, smell: githubtest.Deleted, c.newFile(): "bob's\n"})
+		}
+		if task.Run == nil && len(c.risks(c.pull.Head(), "main")) > 0 {
+			c.logf("PEOPLE approve the risk")
+			c.pull.Review("carol", githubtest.Approve, "")
 		}
 		switch _, paused := task.Held(engine.HoldPaused); {
 		case !task.Open():

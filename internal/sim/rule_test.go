@@ -97,7 +97,25 @@ func (w *world) stateClauses(m githubtest.Merge, terms terms) (broken []string) 
 			broken = append(broken, clause)
 		}
 	}
+	accepted := slices.ContainsFunc(w.orders, func(o order) bool { return o.verb == engine.Accept && !o.at.After(m.At) })
+	if !approved && !accepted {
+		broken = append(broken, w.risks(m.Pull.Head, m.BaseHead)...)
+	}
 	return broken
+}
+
+// risks returns why a head needs a person's approval.
+func (w *world) risks(head, base string) (risks []string) {
+	for risk, taken := range map[string]bool{
+		"a protected path was changed": w.has(head, protected),
+		"a test was deleted":           w.has(base, oldTest) && !w.has(head, oldTest),
+		"the change was too large":     w.has(head, bulk),
+	} {
+		if taken {
+			risks = append(risks, risk)
+		}
+	}
+	return risks
 }
 
 // mainAt returns the head of the default branch just before a merge.

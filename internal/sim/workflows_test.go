@@ -6,6 +6,14 @@ import (
 	"strings"
 )
 
+// What every random workflow counts as a risk.
+const (
+	protected = "keys"
+	oldTest   = "old_test.go"
+	bulk      = "bulk"
+	maxLines  = 500
+)
+
 // randomWorkflow returns a valid graph that can merge, and what it demands of a merge.
 // Its agents, decisions, gates and repair loops are each there or not, in any order.
 func randomWorkflow(dice *rand.Rand) (string, terms) {
@@ -53,7 +61,7 @@ func randomWorkflow(dice *rand.Rand) (string, terms) {
 	return fmt.Sprintf(`version: 1
 name: random
 entry_state: %s
-policies: { dry_run: false, retry_caps: { %s } }
+policies: { dry_run: false, retry_caps: { %s }, risk: { protected_paths: [%s], max_changed_lines: %d } }
 roles:
   implementer: {}
 %sgates:
@@ -65,7 +73,7 @@ roles:
 %s  merge: { entry: { action: merge_pr }, transitions: [{ when: { event: pr.merged }, to: merged }] }
   merged: { terminal: success }
   escalated: { terminal: needs_human }
-`, entry, caps, g.roles, g.or(", expect: [test]", ""), g.or(", require: clean", ""), section("decisions", g.decisions), g.states), g.terms
+`, entry, caps, protected, maxLines, g.roles, g.or(", expect: [test]", ""), g.or(", require: clean", ""), section("decisions", g.decisions), g.states), g.terms
 }
 
 func section(name, body string) string {
