@@ -60,29 +60,31 @@ func (w *world) callTool(tool, arguments string) string {
 }
 
 func TestQuestionGivesUpItsSlot(t *testing.T) {
-	t.Parallel()
-	stage := newStage(t, rig.Options{Workflow: unreviewed(""), Config: map[string]any{"max_agents": 1}})
-	s := stage.begin()
-	first := s.next("implementer")
-	other := stage.begin()
-	first.Write("half.txt", "half\n")
-	first.Finish("--ask", "Tabs or spaces?")
-	contains(t, "the comment", s.says(s.issue, "Tabs or spaces?"), "/drover answer")
-	contains(t, "the status", s.cli("status", name(s.issue)), "Tabs or spaces?")
-	other.next("implementer").Finish("--ask", "And here?")
+	onEveryBackend(t, func(t *testing.T, o rig.Options) {
+		o.Workflow, o.Config["max_agents"] = unreviewed(""), 1
+		stage := newStage(t, o)
+		s := stage.begin()
+		first := s.next("implementer")
+		other := stage.begin()
+		first.Write("half.txt", "half\n")
+		first.Finish("--ask", "Tabs or spaces?")
+		contains(t, "the comment", s.says(s.issue, "Tabs or spaces?"), "/drover answer")
+		contains(t, "the status", s.cli("status", name(s.issue)), "Tabs or spaces?")
+		other.next("implementer").Finish("--ask", "And here?")
 
-	s.order("answer Tabs.")
-	second := s.next("implementer")
-	contains(t, "the task", second.Task, "Tabs or spaces?", "Tabs.", "unpushed work")
-	second.Finish("--ask", "How wide?")
-	s.says(s.issue, "How wide?")
-	s.cli("answer", name(s.issue), "Eight.")
-	third := s.next("implementer")
-	contains(t, "the task", third.Task+third.Sh(`cat "${DROVER_TASK_FILE%/*}/issue.md"`).Output, "Tabs.", "How wide?", "Eight.")
-	pull := s.change(third, "rest.txt", "rest\n")
-	if _, kept := s.Repo.File(pull.Head(), "half.txt"); !kept {
-		t.Error("the work from before the question is lost")
-	}
+		s.order("answer Tabs.")
+		second := s.next("implementer")
+		contains(t, "the task", second.Task, "Tabs or spaces?", "Tabs.", "unpushed work")
+		second.Finish("--ask", "How wide?")
+		s.says(s.issue, "How wide?")
+		s.cli("answer", name(s.issue), "Eight.")
+		third := s.next("implementer")
+		contains(t, "the task", third.Task+third.Sh(`cat "${DROVER_TASK_FILE%/*}/issue.md"`).Output, "Tabs.", "How wide?", "Eight.")
+		pull := s.change(third, "rest.txt", "rest\n")
+		if _, kept := s.Repo.File(pull.Head(), "half.txt"); !kept {
+			t.Error("the work from before the question is lost")
+		}
+	})
 }
 
 func TestWhatMaintainersSayReachesEveryLaterRole(t *testing.T) {

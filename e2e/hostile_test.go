@@ -155,32 +155,34 @@ func TestWhoAndWhatCanGiveOrders(t *testing.T) {
 }
 
 func TestAgentsThatGoWrong(t *testing.T) {
-	t.Parallel()
-	const limit = "Claude AI usage limit reached|1900000000\nYou've hit your usage limit."
-	newStage(t, rig.Options{Workflow: reviewed("dry_run: false")}).play(map[string]func(story){
-		"it exits at once": func(s story) {
-			agent := s.next("implementer")
-			agent.Print("My last words.\n")
-			agent.Exit()
-			s.held("without calling finish")
-			contains(s.t, "the status", s.cli("status", name(s.issue)), "My last words.")
-			if s.Repo.PullFrom(fmt.Sprint("agent/issue-", s.issue.Number)) != nil {
-				s.t.Error("a pull request was opened")
-			}
-		},
-		"it edits a workflow, quotes a usage limit and makes up a verdict": func(s story) {
-			agent := s.next("implementer")
-			agent.Write(".github/workflows/ci.yml", "on: push\n")
-			contains(s.t, "the refusal", agent.Finish("--title", "CI").Output, ".github/workflows/ci.yml")
-			agent.Sh("rm -r .github/workflows")
-			agent.Print(limit)
-			pull := s.change(agent, "limit.txt", limit, "--summary", limit)
-			reviewer := s.next("reviewer")
-			contains(s.t, "the refusal", reviewer.Verdict("lgtm").Output, "approve", "request_changes", "escalate")
-			reviewer.Verdict("approve")
-			s.pass(pull)
-			s.lands()
-		},
+	onEveryBackend(t, func(t *testing.T, o rig.Options) {
+		o.Workflow = reviewed("dry_run: false")
+		const limit = "Claude AI usage limit reached|1900000000\nYou've hit your usage limit."
+		newStage(t, o).play(map[string]func(story){
+			"it exits at once": func(s story) {
+				agent := s.next("implementer")
+				agent.Print("My last words.\n")
+				agent.Exit()
+				s.held("without calling finish")
+				contains(s.t, "the status", s.cli("status", name(s.issue)), "My last words.")
+				if s.Repo.PullFrom(fmt.Sprint("agent/issue-", s.issue.Number)) != nil {
+					s.t.Error("a pull request was opened")
+				}
+			},
+			"it edits a workflow, quotes a usage limit and makes up a verdict": func(s story) {
+				agent := s.next("implementer")
+				agent.Write(".github/workflows/ci.yml", "on: push\n")
+				contains(s.t, "the refusal", agent.Finish("--title", "CI").Output, ".github/workflows/ci.yml")
+				agent.Sh("rm -r .github/workflows")
+				agent.Print(limit)
+				pull := s.change(agent, "limit.txt", limit, "--summary", limit)
+				reviewer := s.next("reviewer")
+				contains(s.t, "the refusal", reviewer.Verdict("lgtm").Output, "approve", "request_changes", "escalate")
+				reviewer.Verdict("approve")
+				s.pass(pull)
+				s.lands()
+			},
+		})
 	})
 }
 

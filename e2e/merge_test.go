@@ -11,7 +11,7 @@ import (
 )
 
 func TestLabelToMerge(t *testing.T) {
-	onBothBackends(t, func(t *testing.T, o rig.Options) {
+	onEveryBackend(t, func(t *testing.T, o rig.Options) {
 		o.Workflow, o.Repo.DefaultBranch = live, "trunk"
 		w := start(t, o)
 		w.greenCI()
@@ -65,7 +65,7 @@ func TestEveryWebhookFiveTimesAtOnce(t *testing.T) {
 }
 
 func TestKilledWhileEachAgentWorks(t *testing.T) {
-	onBothBackends(t, func(t *testing.T, o rig.Options) {
+	onEveryBackend(t, func(t *testing.T, o rig.Options) {
 		o.Workflow = live
 		w := start(t, o)
 		w.greenCI()

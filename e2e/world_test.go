@@ -70,8 +70,8 @@ func start(t *testing.T, o rig.Options) *world {
 	return &world{Rig: r, t: t, ctx: ctx}
 }
 
-// onBothBackends gives a test the options for each backend.
-func onBothBackends(t *testing.T, test func(*testing.T, rig.Options)) {
+// onEveryBackend gives a test the options for each backend.
+func onEveryBackend(t *testing.T, test func(*testing.T, rig.Options)) {
 	t.Parallel()
 	t.Run("local", func(t *testing.T) {
 		t.Parallel()
