@@ -79,6 +79,7 @@ func (w *world) stateClauses(m githubtest.Merge, terms terms) (broken []string) 
 		objected = objected || r.State == githubtest.RequestChanges
 		approved = approved || r.State == githubtest.Approve && slices.Contains(w.origins(m), r.Saw)
 	}
+	accepted := slices.ContainsFunc(w.orders, func(o order) bool { return o.verb == engine.Accept && !o.at.After(m.At) })
 	issue := m.Issues[0]
 	workflow, _ := w.repo.File(w.mainAt(m), workflowFile)
 	for clause, breaks := range map[string]bool{
@@ -90,14 +91,13 @@ func (w *world) stateClauses(m githubtest.Merge, terms terms) (broken []string) 
 		"the base was changed":               m.Pull.Base != "main",
 		"a writer requested changes":         objected,
 		"no writer approved the head":        terms.approval && !approved,
-		"the hold label had no approval":     slices.Contains(issue.Labels, "hold") && !approved,
+		"the hold label had no approval":     slices.Contains(issue.Labels, "hold") && !approved && !accepted,
 		"a check on the head was not passed": slices.ContainsFunc(m.Checks, func(c githubtest.Check) bool { return !c.Passed() }),
 	} {
 		if breaks {
 			broken = append(broken, clause)
 		}
 	}
-	accepted := slices.ContainsFunc(w.orders, func(o order) bool { return o.verb == engine.Accept && !o.at.After(m.At) })
 	if !approved && !accepted {
 		broken = append(broken, w.risks(m.Pull.Head, m.BaseHead)...)
 	}
