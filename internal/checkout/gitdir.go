@@ -31,7 +31,8 @@ func (g gitDir) write(dir string) error {
 		"refs/heads/.keep":        "",
 		"config": "[core]\nrepositoryformatversion = 0\nbare = false\n[gc]\nauto = 0\n[maintenance]\nauto = false\n" +
 			"[checkout]\nworkers = 0\nthresholdForParallelism = 500\n" +
-			"[alias]\nworking-tree = !git add --all && exec git write-tree\n" +
+			// Without the refresh, add stores again each file that was checked out in the index's own second.
+			"[alias]\nworking-tree = \"!git update-index -q --unmerged --refresh >/dev/null; git add --all && exec git write-tree\"\n" +
 			"[user]\nname = Drover\nemail = drover@localhost",
 	}
 	for name, commit := range g.refs {

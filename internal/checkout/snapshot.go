@@ -53,7 +53,7 @@ func treeFromOwnIndex(ctx context.Context, g git.Cmd, scratch string) (string, e
 
 // workingTree stores every file that is tracked or not ignored, and returns their tree.
 func workingTree(ctx context.Context, g git.Cmd) (string, error) {
-	return g.Run(ctx, "working-tree") // an alias, so that both its steps share one sandbox
+	return g.Run(ctx, "working-tree") // an alias, so that its steps share one sandbox
 }
 
 // bundle writes tree as one commit on start and returns it, unless it is start's own.
