@@ -126,6 +126,12 @@ func inPane(t *testing.T, private bool, settings ...string) story {
 	}).begin()
 }
 
+// beginSession has a puppet that plays Claude Code report, as that does once it is past its dialogs.
+func beginSession(agent *rig.Agent) {
+	agent.Sh(`mkdir -p ~/.claude/projects/p; echo "$1" >> ~/.claude/projects/p/s1.jsonl`,
+		`{"type":"assistant","message":{"id":"m1","usage":{"output_tokens":5}}}`)
+}
+
 // typed returns the next line that the agent's terminal gets.
 func typed(agent *rig.Agent) string { return agent.Sh("head -n 1 /dev/tty").Output }
 
@@ -159,6 +165,7 @@ func TestPersonTakesOverAPane(t *testing.T) {
 	agent := s.next("implementer")
 	agent.Print(herdrtest.BlockedScreen)
 	s.says(s.issue, "waiting at a dialog")
+	beginSession(agent)
 	agent.Print(herdrtest.IdleScreen)
 	s.says(s.issue, "is at work")
 

@@ -329,6 +329,7 @@ func TestCommandsReachARemotePaneOverTLS(t *testing.T) {
 	s.says(story.issue, "waiting at a dialog")
 	story.order("answer yes please")
 	contains(t, "the terminal's input", typed(agent), "yes please")
+	beginSession(agent)
 	agent.Print(herdrtest.IdleScreen)
 	s.says(story.issue, "is at work")
 

@@ -45,7 +45,8 @@ func (j job) tell(ctx context.Context, s engine.Steering) (bool, error) {
 	if j.ending() || files.Exists(j.file(pausedFile)) || files.Exists(j.file(dialogFile)) {
 		return false, nil
 	}
-	if activity, err := j.backend().Activity(ctx, j.placement()); activity != backend.Idle && activity != backend.Working {
+	activity, err := j.backend().Activity(ctx, j.placement())
+	if activity != backend.Working && (activity != backend.Idle || !j.hasBegun()) {
 		return false, err
 	}
 	file := filepath.Join(j.filesDir(), fmt.Sprintf("steering-%d.md", s.ID))
@@ -57,6 +58,17 @@ func (j job) tell(ctx context.Context, s engine.Steering) (bool, error) {
 		return false, ignoreNoTerminal(err)
 	}
 	return true, files.Put(told, time.Now())
+}
+
+// hasBegun reports whether the agent is past the dialogs of its start, which a
+// terminal may take for a prompt. Only a built-in agent can show that it is not.
+func (j job) hasBegun() bool {
+	p, _, err := j.prepared()
+	if err != nil || p.Kind == "" {
+		return err == nil
+	}
+	status, _ := p.watcher().Status()
+	return !status.LastActivity.IsZero()
 }
 
 // tellUntold passes on, in order, the steering that the agent could not take when it came.

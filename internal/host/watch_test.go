@@ -170,6 +170,20 @@ func TestNothingIsTypedAtABuiltInAgentThatNeverBegan(t *testing.T) {
 	equal(t, "typed", files.Exists(f.checkoutPath("typed")), false)
 }
 
+func TestSteeringWaitsUntilABuiltInAgentHasBegun(t *testing.T) {
+	f := inPane(t, time.Hour) // so its dialog is not reported
+	c := f.builtin("claude", `printf "$idle"; echo "Trust this folder?"; await trusted
+say '{"type":"assistant","message":{"id":"m1","usage":{"output_tokens":5}}}'; read -r line; finish --title "$line"`)
+	e := f.begin(c)
+	f.awaitScreen(c, "Trust this folder?")
+	told, err := f.Tell(t.Context(), c, engine.Steering{ID: 1})
+	must(t, err)
+	equal(t, "told", told, false)
+	f.signal(c, "trusted")
+	contains(t, e.answer(run.Accepted, "").Title, "--ack 1")
+	e.ends(engine.RunFinished)
+}
+
 func TestMaskedPathsAreNeitherSeenNorDeleted(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, confined)
