@@ -77,8 +77,8 @@ func TestWrongAddressesSayWhatIsWrong(t *testing.T) {
 func TestCommands(t *testing.T) {
 	t.Parallel()
 	d := newDashboard(t)
-	const path = "/tasks/acme/api/1"
-	task := d.Start(controltest.Repo, controltest.DryRun)
+	path := "/tasks/acme/api/1"
+	task := d.Start(controltest.Repo, controltest.Held)
 	page := d.get(path)
 	for _, verb := range engine.Verbs() {
 		if offered := strings.Contains(page, `id="do-`+string(verb)+`"`); offered != slices.Contains(task.Commands, verb) {
@@ -97,6 +97,9 @@ func TestCommands(t *testing.T) {
 	if accepted() != task.Task.PR.Head {
 		t.Error("the head was not accepted")
 	}
+
+	path = "/tasks/acme/api/2"
+	d.Start(controltest.Repo, controltest.DryRun)
 	inOrder(t, d.ask(path, http.StatusOK, url.Values{"verb": {"cancel"}}), "Cancelled", "do-retry")
 	inOrder(t, d.ask(path, http.StatusConflict, url.Values{"verb": {"steer"}, "text": {"one\r\ntwo"}}), "The task has ended", "one\ntwo")
 	d.ask(path, http.StatusBadRequest, url.Values{"verb": {"explode"}})

@@ -6,6 +6,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"slices"
 	"testing"
 	"time"
 
@@ -22,6 +23,7 @@ const (
 	Busy     = "busy"     // its triager never finishes
 	Rejected = "rejected" // its triager rejects it
 	DryRun   = "dry"      // it ends up ready
+	Held     = "held"     // it has the hold label, and so waits to be accepted
 	Revised  = "revised"  // its reviewer asks for changes once
 )
 
@@ -75,7 +77,7 @@ func (d Drover) Start(repo, title string) control.Detail {
 		d.t.Fatal(err)
 	}
 	return d.Await(task.Ref(), func(t control.Detail) bool {
-		return t.Phase == engine.PhaseEnded || t.Phase == engine.PhaseReady || t.Host == busyHost
+		return t.Phase == engine.PhaseEnded || t.Phase == engine.PhaseReady || t.Host == busyHost || slices.Contains(t.Commands, engine.Accept)
 	})
 }
 

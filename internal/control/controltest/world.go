@@ -94,6 +94,9 @@ func (*world) Snapshot(_ context.Context, t engine.Task, _ *workflow.Workflow, d
 		Checks: []engine.Check{{Name: "test", Kind: engine.KindJob, State: engine.CheckPassed}},
 		Rules:  engine.Rules{Checks: []engine.RequiredCheck{{Name: "test"}}, Methods: []string{"squash"}},
 	}
+	if follows(t, Held) {
+		s.Issue.Labels = append(s.Issue.Labels, "hold")
+	}
 	if t.PR.Number != 0 {
 		merged := t.Landing.Commit != ""
 		s.PR = &engine.PullRequest{Open: !merged, Merged: merged, MergeCommit: t.Landing.Commit, Head: t.PR.Head, Base: "main", Mergeable: engine.MergeClean}
