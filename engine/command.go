@@ -13,8 +13,7 @@ const acceptOrReject = "A writer can use /drover accept, or /drover reject with 
 // Commands returns the verbs to offer now. Accept is offered only where it is
 // awaited, since elsewhere it would read as a way to merge.
 func (t *Task) Commands() []Verb {
-	awaited := t.Asks || t.heldBy(HoldPlan, HoldRouting) ||
-		slices.ContainsFunc(t.Waits, func(w Wait) bool { return strings.Contains(w.Who, "/drover accept") })
+	awaited := t.Asks || t.heldBy(HoldPlan, HoldRouting) || slices.ContainsFunc(t.Waits, func(w Wait) bool { return w.Accept })
 	return without(Verbs(), func(v Verb) bool {
 		return v == ShowStatus || v == Help || v == Pack || (v == Accept || v == Reject) && !awaited || t.refuses(v) != ""
 	})

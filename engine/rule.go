@@ -39,7 +39,7 @@ func (s *step) vetoes(found *findings) []Wait {
 	}
 	if len(s.Unseen()) > 0 {
 		waits = append(waits, Wait{Reason: "No agent has seen the last steering, and this workflow starts none from here",
-			Who: "A writer can go on without it with /drover accept"})
+			Who: "A writer can go on without it with /drover accept", Accept: true})
 	}
 	return append(waits, s.mergeableWaits(found, anyMergeable)...)
 }
@@ -49,11 +49,11 @@ func (s *step) safeguards(found *findings) []Wait {
 	waits := s.branchWaits(found)
 	accepted := s.PR.Acceptance.By != "" && s.covers(found.Snapshot, s.PR.Acceptance.Commit)
 	if s.wf.Policies.RequireAcceptance && !accepted {
-		waits = append(waits, Wait{Reason: "The workflow requires a person to accept this commit", Who: acceptOrReject})
+		waits = append(waits, Wait{Reason: "The workflow requires a person to accept this commit", Who: acceptOrReject, Accept: true})
 	}
 	if !accepted && len(s.approvers(found)) == 0 {
 		for _, risk := range s.risks(found) {
-			waits = append(waits, Wait{Reason: risk, Who: "A writer can approve this commit, or use /drover accept"})
+			waits = append(waits, Wait{Reason: risk, Who: "A writer can approve this commit, or use /drover accept", Accept: true})
 		}
 	}
 	if s.wf.Policies.HoldOnRedBase {

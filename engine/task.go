@@ -186,6 +186,7 @@ type Wait struct {
 	Failed bool   `json:",omitzero"`
 	Reason string
 	Who    string `json:",omitzero"` // set if only a person can end the wait
+	Accept bool   `json:",omitzero"` // the command accept would end it
 }
 
 // Timer names one of a task's timers.

@@ -50,6 +50,7 @@ type Wait struct {
 	Failed bool   `json:"failed,omitzero"`
 	Reason string `json:"reason"`
 	Who    string `json:"who,omitzero"` // set if it is up to a person
+	Accept bool   `json:"accept,omitzero"`
 }
 
 // Usage is what agents spent.

@@ -77,7 +77,7 @@ func gallery(say func(string) string) (all []rendering) {
 	fresh := func(t *engine.Task) { t.PR, t.Runs, t.History, t.Usage = engine.PR{}, nil, nil, engine.Usage{} }
 
 	waiting := comment("waiting", func(t *engine.Task) {
-		t.Waits = []engine.Wait{{Reason: say("The check lint failed"), Failed: true}, {Reason: say("It needs an approval"), Who: say("A writer can use /drover accept")}}
+		t.Waits = []engine.Wait{{Reason: say("The check lint failed"), Failed: true}, {Accept: true, Reason: say("It needs an approval"), Who: say("A writer can use /drover accept")}}
 		t.Notes = []string{say("The branch's rules could not be read")}
 		t.Steering = []engine.Steering{{Remark: engine.Remark{By: say("starter"), Text: say("Keep the old name")}, Stored: noon, Delivered: noon}}
 	})

@@ -5,8 +5,8 @@ package controltest
 import (
 	"context"
 	"log/slog"
-	"sync"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
