@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"drover/engine"
+	"drover/internal/agentcli"
 	"drover/internal/backend"
 	"drover/internal/files"
 	"drover/internal/run"
@@ -63,12 +64,18 @@ func (j job) tell(ctx context.Context, s engine.Steering) (bool, error) {
 // hasBegun reports whether the agent is past the dialogs of its start, which a
 // terminal may take for a prompt. Only a built-in agent can show that it is not.
 func (j job) hasBegun() bool {
+	status, reports := j.reported()
+	return !reports || !status.LastActivity.IsZero()
+}
+
+// reported returns what the agent has said of itself, and false if it is of a kind that says nothing.
+func (j job) reported() (agentcli.Status, bool) {
 	p, _, err := j.prepared()
 	if err != nil || p.Kind == "" {
-		return err == nil
+		return agentcli.Status{}, err != nil
 	}
 	status, _ := p.watcher().Status()
-	return !status.LastActivity.IsZero()
+	return status, true
 }
 
 // tellUntold passes on, in order, the steering that the agent could not take when it came.

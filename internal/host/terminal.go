@@ -101,7 +101,9 @@ func (j job) interruptTurn(ctx context.Context) (pause, error) {
 }
 
 func (j job) carryOn(ctx context.Context) error {
-	if activity, err := j.backend().Activity(ctx, j.placement()); activity != backend.Idle {
+	activity, err := j.backend().Activity(ctx, j.placement())
+	// A terminal takes seconds to know a new agent, so the agent's own word counts too.
+	if status, _ := j.reported(); activity != backend.Idle && (activity == backend.Blocked || !status.TurnEnded) {
 		return err
 	}
 	return j.typeLine(ctx, fmt.Sprintf("Carry on with the task, and end by running `%s`.", j.finishCommandLine()))
